@@ -1,0 +1,5 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(Exception):
+    """Something that the user can put right. The message is one line: the file or camera, the cause, the way out."""

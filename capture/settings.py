@@ -1,0 +1,63 @@
+"""session.toml"""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from .documents import Table, checked, read_toml
+
+Name = Annotated[str, Field(min_length=1, max_length=80)]
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len({name.casefold() for name in names}) < len(names):
+        raise ValueError("a name is used twice")
+    return names
+
+
+def _folder_name(name: str) -> str:
+    if name.startswith(".") or not name.isprintable() or set(name) & set('/\\:*?"<>|'):
+        raise ValueError('names a folder, so it cannot start with a dot or hold / \\ : * ? " < > |')
+    return name
+
+
+Names = Annotated[tuple[Name, ...], AfterValidator(_distinct)]
+
+
+class _Strict(Table):
+    model_config = ConfigDict(extra="forbid")
+
+
+class TakeSettings(_Strict):
+    name: Annotated[Name, AfterValidator(_folder_name)]
+    start_s: float = Field(default=0, ge=0)
+    end_s: float | None = Field(default=None, gt=0)
+    subjects: Names = ()
+
+
+class Scale(_Strict):
+    """A taped distance between two cameras."""
+
+    cameras: tuple[Name, Name]
+    distance_m: float = Field(gt=0)
+
+
+class Settings(_Strict):
+    fps: float | None = Field(default=None, ge=1, le=1000)
+    """The rate of keypoint files, which carry none."""
+    rate_hz: float | None = Field(default=None, ge=1, le=1000)
+    """The rate of the annotations."""
+    contact_distance_m: float = Field(default=0.01, gt=0, le=0.1)
+    subjects: Names = ()
+    takes: tuple[TakeSettings, ...] = ()
+    scale: Scale | None = None
+
+    @model_validator(mode="after")
+    def _takes_differ(self) -> Self:
+        _distinct(tuple(take.name for take in self.takes))
+        return self
+
+
+def read_settings(path: Path) -> Settings:
+    return checked(Settings, read_toml(path), path) if path.exists() else Settings()

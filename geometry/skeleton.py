@@ -1,0 +1,58 @@
+"""The keypoints that every stage speaks: COCO-17, then six on the feet and four knuckles."""
+
+import numpy as np
+
+from ..base import Array
+
+
+def _both(*names: str) -> list[str]:
+    return [f"{side}_{name}" for name in names for side in ("left", "right")]
+
+
+KEYPOINTS = (
+    "nose",
+    *_both("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle"),
+    *_both("big_toe", "small_toe", "heel", "index", "pinky"),
+)
+COCO = slice(0, 17)
+LIMB_JOINTS = slice(5, 17)
+
+
+def indices(*names: str) -> list[int]:
+    """Where the named keypoints are. A name with no side stands for the left one, then the right."""
+    return [KEYPOINTS.index(full) for name in names for full in ([name] if name in KEYPOINTS else _both(name))]
+
+
+SHOULDERS, HIPS = indices("shoulder"), indices("hip")
+TORSO = SHOULDERS + HIPS
+MIRROR = np.array([0, *(k + 1 if k % 2 else k - 1 for k in range(1, len(KEYPOINTS)))])
+"""Each keypoint's twin on the other side."""
+
+
+def _pairs(*pairs: tuple[str, str]) -> list[tuple[int, int]]:
+    return [(a, b) for start, end in pairs for a, b in zip(indices(start), indices(end), strict=True)]
+
+
+LIMBS = np.array(_pairs(("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle")))
+STICKS = np.array([*LIMBS, *_pairs(("shoulder", "hip"), ("eye", "ear")), SHOULDERS, HIPS, (0, 1), (0, 2)])
+"""The lines of a drawn skeleton."""
+BONES = np.array(
+    [
+        *STICKS,
+        *_pairs(("ankle", "big_toe"), ("ankle", "small_toe"), ("ankle", "heel"), ("heel", "big_toe")),
+        *_pairs(("wrist", "index"), ("wrist", "pinky"), ("shoulder", "ear")),
+        indices("ear"),
+    ]
+)
+"""Pairs of keypoints that keep their distance, exactly (`LIMBS`) or roughly. They join every keypoint to the rest."""
+
+
+def mean_known(values: Array, axis: int) -> Array:
+    """The mean that skips NaN, and is NaN, without a warning, where nothing is known."""
+    count = np.isfinite(values).sum(axis)
+    return np.nansum(values, axis) / np.where(count > 0, count, np.nan)
+
+
+def middle(keypoints: Array) -> Array:
+    """Where people [..., K, 3] are: the mean of their known torso points, [..., 3]."""
+    return mean_known(keypoints[..., TORSO, :], -2)
