@@ -1,4 +1,4 @@
-"""Exact signed distances between closed meshes, by one Warp kernel, and the collision term made of them."""
+"""Exact signed distances between closed meshes, by one Warp kernel."""
 
 # Warp reads a kernel's annotations and calls as its own language, which a Python type checker cannot follow.
 # pyright: reportInvalidTypeForm=false, reportArgumentType=false, reportCallIssue=false

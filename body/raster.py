@@ -43,12 +43,10 @@ class Drawing:
         return _interpolate(self.face, self.faces, self.pixels, np.ascontiguousarray(values, np.float32))
 
 
-def draw(camera: Camera, vertices: Array, faces: Array, margin_px: int = 0) -> Drawing | None:
-    """Draw people [P, V, 3], NaN if absent, in the box that holds them with a margin. None if all are out of view."""
+def draw(camera: Camera, vertices: Array, faces: Array, box: Box | None = None) -> Drawing:
+    """Draw people [P, V, 3], NaN if absent, in a box of the picture: by default the smallest that holds them."""
     pixels = camera.project(vertices)
-    box = _bounds(pixels.reshape(-1, 2), *camera.lens.size, margin_px)
-    if box[2] <= box[0] or box[3] <= box[1]:
-        return None
+    box = box or bounds(pixels.reshape(-1, 2), *camera.lens.size, 0)
     pixels -= box[:2]
     distance = length(vertices - camera.centre)
     return Drawing(box, faces, pixels, distance, *_fill(pixels, distance, faces, box[2] - box[0], box[3] - box[1]))
@@ -61,7 +59,8 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def _bounds(pixels: Array, width: int, height: int, margin: int) -> Box:
+def bounds(pixels: Array, width: int, height: int, margin: int) -> Box:
+    """The part of a picture within a margin of the pixels [N, 2]."""
     left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
     for n in range(len(pixels)):
         x, y = pixels[n, 0], pixels[n, 1]

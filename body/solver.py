@@ -96,16 +96,18 @@ class Planes:
     offsets: Tensor
     """[T, N], the product of the normal with a point of the plane."""
     soft_beyond: float
+    one_sided: bool
+    """Whether a vertex is free on the side that the normal points to."""
 
     @classmethod
-    def of(cls, vertices: Array, points: Array, normals: Array, soft_beyond: float = 1.5) -> Self:
+    def of(cls, vertices: Array, points: Array, normals: Array, soft_beyond: float, one_sided: bool = False) -> Self:
         offsets = np.einsum("...i,...i->...", points, normals)
-        return cls(torch.as_tensor(vertices, dtype=torch.long), tensor(normals), tensor(offsets), soft_beyond)
+        return cls(torch.as_tensor(vertices, dtype=torch.long), tensor(normals), tensor(offsets), soft_beyond, one_sided)
 
     def rows(self, body: Posed, with_shape: bool) -> tuple[Tensor, Tensor]:
         points = body.vertices.gather(1, self.vertices[..., None].expand(-1, -1, 3))
         residual = (points * self.normals).sum(-1) - self.offsets
-        weight = _softening(residual.square(), self.soft_beyond)
+        weight = _softening(residual.square(), self.soft_beyond) * (residual < 0 if self.one_sided else 1)
         every = body.shaped.model.vertex_sites
         directions = every.shape_directions[self.vertices] if with_shape else torch.empty(0)
         sites = Sites(every.skin_weights[self.vertices], directions)
@@ -132,6 +134,12 @@ def settle(body: Posed, terms: Sequence[Term], steps: int) -> Posed:
         hessian, gradient = normal_equations(body, terms)
         body = body.shaped.posed(body.pose.stepped(-torch.linalg.solve(hessian.double(), gradient.double()).float()))
     return body
+
+
+def keypoint_covariance(body: Posed, terms: Sequence[Term]) -> Array:
+    """[T, K, 3, 3]: how firmly the terms and the prior hold each keypoint."""
+    rows = keypoint_jacobian(body).double()
+    return (rows @ torch.linalg.inv(normal_equations(body, terms)[0].double())[:, None] @ rows.mT).numpy()
 
 
 def shape_evidence(body: Posed, terms: Sequence[Term]) -> tuple[Array, Array]:

@@ -21,8 +21,9 @@ class Chain:
         """`blocks[k, t]` ties frame t to frame t + k."""
         self.blocks[0] = hessian
 
-    def add_difference(self, stencil: tuple[float, ...], values: Array, jacobian: Array, sigma: Array | float) -> None:
-        """Penalise a finite difference in time of values [T, N], whose Jacobian is [T, N, D].
+    def add_difference(self, stencil: tuple[float, ...], values: Array, jacobian: Array | None, sigma: Array | float) -> None:
+        """Penalise a finite difference in time of values [T, N], whose Jacobian is [T, N, D], or None if they are
+        the unknowns themselves.
 
         `sigma` broadcasts against the differences, [T - len(stencil) + 1, N].
         """
@@ -32,6 +33,11 @@ class Chain:
         weight = np.broadcast_to(1 / np.square(sigma), (count, values.shape[1]))
         residual = sum(tap * values[i : i + count] for i, tap in enumerate(stencil))
         for i, tap in enumerate(stencil):
+            if jacobian is None:
+                self.gradient[i : i + count] += tap * weight * residual
+                for j in range(i, len(stencil)):
+                    np.einsum("tdd->td", self.blocks[j - i, i : i + count])[:] += stencil[j] * tap * weight
+                continue
             weighted = (tap * weight[..., None].astype(jacobian.dtype) * jacobian[i : i + count]).swapaxes(1, 2)
             self.gradient[i : i + count] += np.einsum("tdn,tn->td", weighted, residual)
             for j in range(i, len(stencil)):

@@ -39,6 +39,11 @@ class Lens:
         x, y = (np.array(self.centre) - (np.array(self.size) - 1) / 2) * scale + (np.array(size) - 1) / 2
         return replace(self, size=size, focal=(self.focal[0] * scale, self.focal[1] * scale), centre=(float(x), float(y)))
 
+    def cropped(self, box: tuple[int, int, int, int]) -> Self:
+        """The lens of the part of the picture from the left and top up to the right and bottom."""
+        left, top, right, bottom = box
+        return replace(self, size=(right - left, bottom - top), centre=(self.centre[0] - left, self.centre[1] - top))
+
     @cached_property
     def _numbers(self) -> Array:
         return np.array([*self.focal, *self.centre, *self.distortion, *[0.0] * (8 - len(self.distortion))], float)

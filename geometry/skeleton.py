@@ -53,6 +53,11 @@ def mean_known(values: Array, axis: int) -> Array:
     return np.nansum(values, axis) / np.where(count > 0, count, np.nan)
 
 
+def median_known(values: Array, axis: int) -> Array:
+    """The median that does the same."""
+    return np.ma.filled(np.ma.median(np.ma.masked_invalid(values), axis), np.nan)
+
+
 def middle(keypoints: Array) -> Array:
     """Where people [..., K, 3] are: the mean of their known torso points, [..., 3]."""
     return mean_known(keypoints[..., TORSO, :], -2)

@@ -1,0 +1,77 @@
+"""From trails to subjects: join those of one person, leave out bystanders, and find who is in contact."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from ..base import Array
+from ..geometry import Camera, length
+from ..geometry.skeleton import LIMBS, STICKS, median_known, middle
+from ..geometry.stage import on_stage
+from .association import apart_m
+from .trail import Trail
+
+SHORTEST_S = 0.4
+"""A trail that is seen for less is a chance meeting of rays."""
+SPEED_M_S = 4.0
+SAME_LIMBS = 0.07
+"""The mean relative difference in the lengths of limbs, past which two trails are two people."""
+SAME_COLOURS = 0.35
+"""Likewise for the Hellinger distance between their colours."""
+TOUCH_M = 0.25
+"""People may be touching when their skeletons come this close."""
+
+
+def find_subjects(trails: Sequence[Trail], cameras: Sequence[Camera], frames: int, step_s: float) -> list[Trail]:
+    """One trail for each person who enters the stage, in the order in which they are first seen."""
+    for trail in trails:
+        trail.trim()
+    least = min(SHORTEST_S / step_s, frames / 2)
+    lasting = [trail for trail in trails if sum(sample.seen for sample in trail.samples.values()) >= least]
+    people: list[Trail] = []
+    for trail in sorted(lasting, key=lambda trail: min(trail.samples)):
+        costs = [_join_cost(person, trail, step_s) for person in people]
+        if min(costs, default=np.inf) < 1:
+            person = people[int(np.argmin(costs))]
+            person.samples = trail.samples | person.samples
+        else:
+            people.append(trail)
+    return [person for person in people if on_stage(cameras, middle(person.keypoints())).sum() >= least]
+
+
+def unlikeness(a: Trail, b: Trail) -> float:
+    """How much two trails differ in build and dress. Below 1 they can be one person."""
+    first, second = (
+        median_known(length(points[:, LIMBS[:, 0]] - points[:, LIMBS[:, 1]]), 0) for points in (a.keypoints(), b.keypoints())
+    )
+    known = np.isfinite(first + second)
+    limbs = np.abs(np.log(first / second))[known].mean() / SAME_LIMBS if known.any() else np.inf
+    if a.colours is None or b.colours is None:
+        return float(limbs)
+    colours = np.sqrt(max(0, 1 - np.sqrt(a.colours * b.colours).sum(1).mean())) / SAME_COLOURS
+    return float((limbs + colours) / 2)
+
+
+def _join_cost(earlier: Trail, later: Trail, step_s: float) -> float:
+    """Below 1 if `later` can be the same person, come back or found again."""
+    end, start = max(earlier.samples), min(later.samples)
+    gap_s = (start - end) * step_s
+    if gap_s < -SHORTEST_S:
+        return np.inf
+    moved_m = float(apart_m(earlier.samples[end].keypoints, later.samples[start].keypoints))
+    if moved_m > 0.4 + SPEED_M_S * abs(gap_s):
+        return np.inf
+    # Someone who turns up a moment later, just where another was lost, need not look as much like them.
+    return unlikeness(earlier, later) * float(np.clip(0.3 + (moved_m + gap_s) / 3, 0.3, 1))
+
+
+def in_contact(keypoints: Array) -> Array:
+    """[T, P]: who, of people [T, P, K, 3], is near enough to another to be touching."""
+    along = np.linspace(0, 1, 3)[:, None, None, None, None]
+    points = np.concatenate((1 - along) * keypoints[:, :, STICKS[:, 0]] + along * keypoints[:, :, STICKS[:, 1]], 2)
+    close = np.zeros(keypoints.shape[:2], bool)
+    for a, b in combinations(range(keypoints.shape[1]), 2):
+        for point in points[:, a].swapaxes(0, 1):
+            close[:, [a, b]] |= (length(points[:, b] - point[:, None]) < TOUCH_M).any(1, keepdims=True)
+    return close

@@ -1,0 +1,53 @@
+"""What both trackers produce: one person followed without a break, before they have a name."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..base import Array
+from ..body import Pose
+from ..geometry.skeleton import LIMB_JOINTS
+
+LOST_AFTER_S = 0.5
+SAME_PLACE_M = 0.12
+"""Two people whose keypoints are this close on average are one person."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One person in one frame."""
+
+    keypoints: Array
+    """[K, 3]"""
+    covariance: Array
+    """[K, 3, 3]"""
+    support: Array
+    """[K, C], the views whose 2D pose agrees with each keypoint."""
+    poses2d: Array
+    """[C, K, 3]: x, y and confidence, as detected."""
+    pose: Pose | None = None
+    """From video: the pose of the body that was tracked."""
+    outline: Array | None = None
+    """From video: [OUTLINE_POINTS, 6], where the views put the skin."""
+
+    @property
+    def seen(self) -> bool:
+        return bool(self.support[LIMB_JOINTS].any(1).sum() >= 4)
+
+
+@dataclass(eq=False)
+class Trail:
+    samples: dict[int, Sample] = field(default_factory=dict)
+    """By tick."""
+    colours: Array | None = None
+    """From video: [PARTS, BINS], the share of each colour on each part of the body."""
+
+    def keypoints(self) -> Array:
+        """[N, K, 3] in the order of time."""
+        return np.array([self.samples[tick].keypoints for tick in sorted(self.samples)])
+
+    def trim(self) -> None:
+        """Drop the frames at either end in which the person was only forecast."""
+        seen = [tick for tick, sample in self.samples.items() if sample.seen]
+        first, last = min(seen, default=0), max(seen, default=-1)
+        self.samples = {tick: self.samples[tick] for tick in sorted(self.samples) if first <= tick <= last}
