@@ -32,9 +32,9 @@ def atomic(path: Path) -> Generator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = True) -> None:
     with atomic(path) as draft:
-        np.savez(draft, allow_pickle=False, **arrays)
+        (np.savez_compressed if compress else np.savez)(draft, allow_pickle=False, **arrays)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:

@@ -4,14 +4,19 @@
 # pyright: reportInvalidTypeForm=false, reportArgumentType=false, reportCallIssue=false
 # pyright: reportAttributeAccessIssue=false, reportOperatorIssue=false
 
+import threading
+from functools import cache
+
 import numpy as np
 import warp as wp
 
 from ..base import Array
+from ..base.native import hushed
 
 wp.config.log_level = wp.LOG_ERROR
 DEEPEST_M = 0.2
 """No point of a body is further than this from its skin."""
+_STARTING = threading.Lock()
 
 
 @wp.kernel(enable_backward=False)
@@ -28,10 +33,18 @@ def _nearest(mesh: wp.uint64, points: wp.array(dtype=wp.vec3), found: wp.array(d
 
 def signed_distance(points: Array, vertices: Array, faces: Array) -> tuple[Array, Array]:
     """Distances [N], negative inside and capped at `DEEPEST_M`, and the unit directions [N, 3] in which they grow."""
-    with wp.ScopedDevice("cpu"):
-        corners = wp.array(faces.ravel(), dtype=wp.int32)
-        mesh = wp.Mesh(wp.array(vertices, dtype=wp.vec3), corners, support_winding_number=True, bvh_constructor="median")
-        found = wp.empty(len(points), dtype=wp.vec4)
-        wp.launch(_nearest, len(points), [mesh.id, wp.array(points, dtype=wp.vec3), found])
-        result = np.array(found.numpy())
+    with _STARTING:
+        _start()
+    corners, skin = wp.array(faces.ravel(), dtype=wp.int32, device="cpu"), wp.array(vertices, dtype=wp.vec3, device="cpu")
+    mesh = wp.Mesh(skin, corners, support_winding_number=True, bvh_constructor="median")
+    found = wp.empty(len(points), dtype=wp.vec4, device="cpu")
+    wp.launch(_nearest, len(points), [mesh.id, wp.array(points, dtype=wp.vec3, device="cpu"), found], device="cpu")
+    result = np.array(found.numpy())
     return result[:, 3], result[:, :3]
+
+
+@cache
+def _start() -> None:
+    with hushed():  # It warns of every machine that has no GPU.
+        wp.init()
+    wp.load_module(__name__, device="cpu")

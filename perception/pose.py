@@ -9,6 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 from scipy.special import expit
 
 from ..base import Array
+from ..base.native import hushed
 from ..geometry import length
 from ..geometry.skeleton import HIPS, KEYPOINTS, SHOULDERS, indices, mean_known
 from .weights import BLAZEPOSE
@@ -39,6 +40,8 @@ class PoseNetwork:
     def __init__(self) -> None:
         self._weights = (BLAZEPOSE.fetch() / "pose_landmark_heavy.tflite").read_bytes()
         self._threads = threading.local()
+        with hushed():  # The first interpreter announces itself.
+            self._landmarks(np.zeros((SIDE_PX, SIDE_PX, 3), np.float32))
 
     def __call__(self, picture: Array, expected: Array, mask: Mask | None = None) -> Array:
         """Keypoints [K, 3] (x, y, confidence) of the person who is expected near the pixels [K, 2]."""

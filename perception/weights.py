@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from huggingface_hub import hf_hub_url
 
 from ..base import InputError, models_folder
 
+pooch.get_logger().setLevel("WARNING")
 _NPM_PACKAGE = "@mediapipe/pose@0.5.1675469404"
 
 
@@ -33,6 +35,8 @@ class Weights:
                 url = hf_hub_url(self.hub[0], file, revision=self.hub[1])
             elif shutil.which("npm"):
                 download = _from_npm
+            if not (folder / file).exists():
+                print(f"Downloading {self.name}/{file}", file=sys.stderr)
             try:
                 pooch.retrieve(url, f"sha256:{sha256}", fname=file, path=folder, downloader=download)
             except (OSError, ValueError, subprocess.CalledProcessError) as error:

@@ -1,11 +1,10 @@
 """Follow people through video: find them where they are clearest, and run the loop from there both ways in time."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from ..base import Progress
+from ..base.native import workers
 from ..body import default_body
 from ..capture import Take
 from ..geometry import Rig
@@ -23,7 +22,7 @@ KNOWN_M = 0.3
 def follow_video(take: Take, rig: Rig, networks: Networks, progress: Progress) -> list[Trail]:
     model = default_body(progress)
     known: list[Person] = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with workers() as pool:
         for find in _clearest_first(scout(take, rig, networks, pool, progress)):
             people = [Person(model, sample) for sample in find.people if _gap_m(sample, known, find.tick) > KNOWN_M]
             if not people:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base import Array
 from ..body import BodyModel, Planes, Posed, settle, vertex_normals
-from ..body.collision import walls
+from ..body.collision import pressing
 from ..body.solver import Term
 from ..capture import Take
 from ..geometry import Camera, Rig, unit
@@ -23,7 +23,7 @@ from .association import Sightings
 from .colours import face_parts
 from .from_keypoints import samples_of
 from .masks import cheap_masks, colour_counts, doubt, sam_masks
-from .outline import OUTLINE_POINTS, find_edges
+from .outline import EDGE_SOFT_BEYOND, OUTLINE_POINTS, find_edges
 from .person import Person, detected
 from .subjects import in_contact
 from .trail import Sample
@@ -36,7 +36,6 @@ REACH_BEFORE_M, REACH_AFTER_M = (0.12, 0.07), (0.07, 0.04, 0.04)
 """How far each round of outline fitting looks, before and after the pose network."""
 SAM_EVERY_S, SAM_DOUBT = 0.25, 0.25
 START_ROUNDS, START_SAM_ROUNDS = 5, 2
-EDGE_SOFT_BEYOND = 0.5
 PRESS_M = 0.03
 
 
@@ -160,8 +159,7 @@ class _Frame:
     def fit_outlines(self, views: Sequence[View], terms: list[list[Term]], reaches_m: Sequence[float]) -> list[Planes]:
         outlines: list[Planes] = []
         crowd = self.crowd()
-        chosen = np.arange(0, crowd.vertices.shape[1], 8)
-        pressed = list(self.loop.pool.map(lambda n: walls(crowd.vertices, crowd.faces, n, chosen, 0.5), range(len(self.people))))
+        pressed = list(self.loop.pool.map(lambda n: pressing(crowd.vertices[None], self.loop.model, n, PRESS_M), range(len(self.people))))
         for reach_m in reaches_m:
             crowd = self.crowd()
             normals = vertex_normals(crowd.vertices, crowd.faces)
@@ -170,9 +168,7 @@ class _Frame:
             for n, person in enumerate(self.people):
                 parts = (np.concatenate([getattr(e, name)[e.person == n] for e in found])[None] for name in ("vertex", "point", "normal"))
                 outlines.append(Planes.of(*parts, soft_beyond=EDGE_SOFT_BEYOND * reach_m / 0.04))
-                v, p, d = pressed[n]
-                wall = Planes.of(v[None], p[None], d[None] / PRESS_M, soft_beyond=1.5, one_sided=True)
-                person.body = settle(person.body, [*terms[n], outlines[-1], wall], 2)
+                person.body = settle(person.body, [*terms[n], outlines[-1], pressed[n]], 2)
         return outlines
 
     def learn_colours(self, views: Sequence[View], masks: dict[int, Array]) -> None:

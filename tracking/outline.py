@@ -19,6 +19,7 @@ STEP_BACK_M = 0.05
 """The jump in depth that makes an outline."""
 SAMPLES = 10
 """On each side of the outline."""
+EDGE_SOFT_BEYOND = 0.5
 POINT_ERROR_M = 0.02
 """Far more than the error of one clear edge, since neighbours share theirs: a fold of cloth, a shadow."""
 

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from ..base import Array
-from ..geometry import Camera, length
-from ..geometry.skeleton import LIMBS, STICKS, median_known, middle
+from ..geometry import Camera, length, transform
+from ..geometry.skeleton import STICKS, mean_known, middle
 from ..geometry.stage import on_stage
 from .association import apart_m
 from .trail import Trail
@@ -15,16 +15,15 @@ from .trail import Trail
 SHORTEST_S = 0.4
 """A trail that is seen for less is a chance meeting of rays."""
 SPEED_M_S = 4.0
-SAME_LIMBS = 0.07
-"""The mean relative difference in the lengths of limbs, past which two trails are two people."""
-SAME_COLOURS = 0.35
-"""Likewise for the Hellinger distance between their colours."""
 TOUCH_M = 0.25
 """People may be touching when their skeletons come this close."""
 
 
-def find_subjects(trails: Sequence[Trail], cameras: Sequence[Camera], frames: int, step_s: float) -> list[Trail]:
-    """One trail for each person who enters the stage, in the order in which they are first seen."""
+def find_subjects(trails: Sequence[Trail], cameras: Sequence[Camera], frames: int, step_s: float, most: int | None) -> list[Trail]:
+    """One trail for each person who enters the stage, or for the `most` of them who are on it longest.
+
+    They come in the order in which they are first seen, and then from left to right in the first camera.
+    """
     for trail in trails:
         trail.trim()
     least = min(SHORTEST_S / step_s, frames / 2)
@@ -37,20 +36,14 @@ def find_subjects(trails: Sequence[Trail], cameras: Sequence[Camera], frames: in
             person.samples = trail.samples | person.samples
         else:
             people.append(trail)
-    return [person for person in people if on_stage(cameras, middle(person.keypoints())).sum() >= least]
+    staged = {person: int(on_stage(cameras, middle(person.keypoints())).sum()) for person in people}
+    subjects = sorted((person for person in people if staged[person] >= least), key=lambda person: -staged[person])[:most]
 
+    def entrance(person: Trail) -> tuple[int, float]:
+        x, _, z = transform(cameras[0].cam_from_world, mean_known(person.keypoints()[0], 0))
+        return round(min(person.samples) * step_s), float(np.arctan2(x, z))
 
-def unlikeness(a: Trail, b: Trail) -> float:
-    """How much two trails differ in build and dress. Below 1 they can be one person."""
-    first, second = (
-        median_known(length(points[:, LIMBS[:, 0]] - points[:, LIMBS[:, 1]]), 0) for points in (a.keypoints(), b.keypoints())
-    )
-    known = np.isfinite(first + second)
-    limbs = np.abs(np.log(first / second))[known].mean() / SAME_LIMBS if known.any() else np.inf
-    if a.colours is None or b.colours is None:
-        return float(limbs)
-    colours = np.sqrt(max(0, 1 - np.sqrt(a.colours * b.colours).sum(1).mean())) / SAME_COLOURS
-    return float((limbs + colours) / 2)
+    return sorted(subjects, key=entrance)
 
 
 def _join_cost(earlier: Trail, later: Trail, step_s: float) -> float:
@@ -63,7 +56,7 @@ def _join_cost(earlier: Trail, later: Trail, step_s: float) -> float:
     if moved_m > 0.4 + SPEED_M_S * abs(gap_s):
         return np.inf
     # Someone who turns up a moment later, just where another was lost, need not look as much like them.
-    return unlikeness(earlier, later) * float(np.clip(0.3 + (moved_m + gap_s) / 3, 0.3, 1))
+    return earlier.look.unlikeness(later.look) * float(np.clip(0.3 + (moved_m + gap_s) / 3, 0.3, 1))
 
 
 def in_contact(keypoints: Array) -> Array:

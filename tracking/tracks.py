@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..geometry.skeleton import KEYPOINTS
 from ..perception import Networks
 from .from_keypoints import follow_keypoints
 from .from_video import follow_video
+from .looks import Look, choose_names
 from .outline import OUTLINE_POINTS
 from .smoothing import bone_lengths, smooth
 from .subjects import find_subjects, in_contact
@@ -44,8 +46,14 @@ class Tracks:
     """[T, P, J, 3], the pose of the body that tracking moved, as rotation vectors; NaN from keypoint files."""
     outline: Array
     """[T, P, N, 6]: points on the skin and their outward normals, of length one over the error. N is 0 from keypoints."""
+    colours: Array
+    """[P, PARTS, BINS], the share of each colour on each part of the body; [P, 0] from keypoint files."""
 
     @property
+    def looks(self) -> list[Look]:
+        return [Look.of(self.keypoints[:, person], colours) for person, colours in enumerate(self.colours)]
+
+    @cached_property
     def present(self) -> Array:
         """[T, P]"""
         return np.isfinite(self.keypoints[..., 0]).any(-1)
@@ -62,7 +70,7 @@ def track(take: Take, rig: Rig, networks: Networks | None = None, progress: Prog
         trails = follow_video(take, rig, networks or Networks(), progress)
     else:
         trails = follow_keypoints(take, rig, progress)
-    subjects = find_subjects(trails, rig.at(take.time_s[0]), len(take.time_s), take.step_s)
+    subjects = find_subjects(trails, rig.at(take.time_s[0]), len(take.time_s), take.step_s, len(take.subjects) or None)
     if not subjects:
         raise InputError(
             f"{take.footage[0].path.parent}: nobody is in view of two cameras, in the space that they aim at, during "
@@ -94,9 +102,7 @@ def _assembled(trails: Sequence[Trail], take: Take) -> Tracks:
             present[gap] = gap.start > 0 and gap.stop < len(present) and gap.stop - gap.start < LONGEST_BRIDGE_S / take.step_s
         for run in runs(present):
             keypoints[run, person] = smooth(measured[run, person], covariance[run, person], lengths, take.step_s)
-    names = _names(take.subjects, len(trails))
-    return Tracks(names, take.time_s, keypoints, covariance, support, poses2d, in_contact(keypoints), rotations, outline)
-
-
-def _names(given: Sequence[str], count: int) -> tuple[str, ...]:
-    return (*given, *(f"subject{number:02d}" for number in range(len(given) + 1, count + 1)))[:count]
+    for view, video in enumerate(take.videos):
+        poses2d[:, :, view, :, :2] = (poses2d[:, :, view, :, :2] + 0.5) * np.divide(video.size, video.picture_size) - 0.5
+    names, colours = choose_names([trail.look for trail in trails], take.subjects, {}), np.array([trail.colours for trail in trails])
+    return Tracks(names, take.time_s, keypoints, covariance, support, poses2d, in_contact(keypoints), rotations, outline, colours)

@@ -7,6 +7,7 @@ import numpy as np
 from ..base import Array
 from ..body import Pose
 from ..geometry.skeleton import LIMB_JOINTS
+from .looks import Look
 
 LOST_AFTER_S = 0.5
 SAME_PLACE_M = 0.12
@@ -39,8 +40,12 @@ class Sample:
 class Trail:
     samples: dict[int, Sample] = field(default_factory=dict)
     """By tick."""
-    colours: Array | None = None
+    colours: Array = field(default_factory=lambda: np.zeros(0))
     """From video: [PARTS, BINS], the share of each colour on each part of the body."""
+
+    @property
+    def look(self) -> Look:
+        return Look.of(self.keypoints(), self.colours)
 
     def keypoints(self) -> Array:
         """[N, K, 3] in the order of time."""

@@ -1,0 +1,44 @@
+"""Everything that is known of one take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..base import Array
+from ..fitting import Bodies
+from ..geometry import Rig
+from ..tracking import Tracks
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    session: str
+    take: str
+    rig: Rig
+    time_s: Array
+    """[T], evenly spaced, on the session's clock."""
+    frames: Array
+    """[T, C], the frame of each camera's footage that belongs to each time, or -1 where it was not recording."""
+    lag_s: Array
+    """[T, C], how long after each time that frame was taken."""
+    tracks: Tracks | None = None
+    bodies: Bodies | None = None
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        return self.tracks.subjects if self.tracks else ()
+
+    @property
+    def keypoints3d(self) -> Array:
+        """[T, P, K, 3], the final keypoints: the bodies', or before fitting the tracks'."""
+        source = self.bodies or self.tracks
+        if source is None:
+            raise ValueError(f"{self.take} has not been tracked")
+        return source.keypoints
+
+    def keypoints2d(self, camera: str) -> Array:
+        """[T, P, K, 2], the final keypoints in a camera's pictures, each at the moment when it was taken."""
+        view, points = self.rig.names.index(camera), self.keypoints3d
+        velocity = np.nan_to_num(np.gradient(points, self.time_s, axis=0)) if len(points) > 1 else 0
+        moved = points + self.lag_s[:, view, None, None, None] * velocity
+        return np.array([self.rig.mounts[view].at(time).project(each) for time, each in zip(self.time_s, moved, strict=True)])

@@ -1,0 +1,184 @@
+"""The output folder, in JSON and plain arrays. docs/outputs.md describes it.
+
+A take's take.json lists the stages that are whole. It is written last, so a crash leaves a take with fewer stages
+and never a mixed one.
+"""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..base import Array, InputError, atomic, read_arrays, write_arrays
+from ..body import BodyModel
+from ..capture.documents import checked, read_text
+from ..fitting import Bodies
+from ..geometry import Clock, Lens, Mount, Rig
+from ..tracking import Tracks
+from .annotations import Annotations
+
+FORMAT = 1
+STAGES = ("calibrate", "track", "fit", "preview")
+_FILES = {"calibrate": "cameras.npz", "track": "tracks.npz", "fit": "bodies.npz", "preview": "preview.mp4"}
+
+
+class _Versioned(BaseModel):
+    format: int = FORMAT
+
+
+class _SessionRecord(_Versioned):
+    footage: list[str]
+    """Fingerprints, which tell this session from another whose folder has the same name."""
+    takes: list[str]
+
+
+class _CameraRecord(BaseModel):
+    name: str
+    lens: Lens
+    clock: Clock
+
+
+class _TakeRecord(_Versioned):
+    session: str
+    take: str
+    cameras: list[_CameraRecord]
+    subjects: tuple[str, ...] = ()
+    stages: dict[str, str] = {}
+    """For each finished stage, a digest of all that it was made from."""
+
+
+Record = TypeVar("Record", bound=_Versioned)
+
+
+def _read(kind: type[Record], path: Path) -> Record:
+    text = read_text(path)
+    if (found := checked(_Versioned, text, path).format) > FORMAT:
+        raise InputError(f"{path}: is in format {found}, and this clinch4d reads up to {FORMAT}. Upgrade clinch4d.")
+    return checked(kind, text, path)
+
+
+def _write(path: Path, record: _Versioned) -> None:
+    with atomic(path) as draft:
+        draft.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+
+
+def _arrays(value: object) -> dict[str, Array]:
+    found = {field.name: getattr(value, field.name) for field in fields(value)}  # pyright: ignore[reportArgumentType]
+    return {name: array for name, array in found.items() if isinstance(array, np.ndarray)}
+
+
+@dataclass(frozen=True)
+class StoredTake:
+    folder: Path
+
+    def path(self, stage: str) -> Path:
+        return self.folder / _FILES[stage]
+
+    def has(self, stage: str, key: str) -> bool:
+        """Whether the stage is here, made from the inputs that have this digest."""
+        return self._index.exists() and self._record().stages.get(stage) == key and self.path(stage).exists()
+
+    def save(self, stage: str, key: str, annotations: Annotations) -> None:
+        """Store a stage in place of the old one and of all that followed it. A preview is written by the caller."""
+        earlier = self._record().stages if self._index.exists() else {}
+        kept = {name: earlier[name] for name in STAGES[: STAGES.index(stage)]}
+        self._describe(annotations, kept)
+        for later in STAGES[STAGES.index(stage) + 1 :]:
+            self.path(later).unlink(missing_ok=True)
+        if stage != "preview":
+            write_arrays(self.path(stage), _stage_arrays(stage, annotations))
+        self._describe(annotations, kept | {stage: key})
+
+    def rename_subjects(self, annotations: Annotations) -> None:
+        self._describe(annotations, self._record().stages)
+
+    def tracks(self) -> Tracks:
+        return Tracks(self._record().subjects, **self._read("track"))
+
+    def bodies(self) -> Bodies:
+        arrays = self._read("fit")
+        model = BodyModel(**{field.name: arrays.pop(f"model_{field.name}") for field in fields(BodyModel)})
+        return Bodies(model, **arrays)
+
+    def annotations(self) -> Annotations:
+        record, arrays = self._record(), self._read("calibrate")
+        mounts = (
+            Mount(camera.name, camera.lens, arrays[f"cam_from_world_{n}"], arrays[f"key_time_s_{n}"], camera.clock)
+            for n, camera in enumerate(record.cameras)
+        )
+        return Annotations(
+            record.session,
+            record.take,
+            Rig(tuple(mounts)),
+            arrays["time_s"],
+            arrays["frames"],
+            arrays["lag_s"],
+            self.tracks() if "track" in record.stages else None,
+            self.bodies() if "fit" in record.stages else None,
+        )
+
+    @property
+    def started(self) -> bool:
+        return self._index.exists() and "calibrate" in self._record().stages
+
+    @property
+    def _index(self) -> Path:
+        return self.folder / "take.json"
+
+    def _record(self) -> _TakeRecord:
+        return _read(_TakeRecord, self._index)
+
+    def _describe(self, annotations: Annotations, stages: dict[str, str]) -> None:
+        cameras = [_CameraRecord(name=mount.name, lens=mount.lens, clock=mount.clock) for mount in annotations.rig.mounts]
+        names = {"session": annotations.session, "take": annotations.take}
+        _write(self._index, _TakeRecord(**names, cameras=cameras, subjects=annotations.subjects, stages=stages))
+
+    def _read(self, stage: str) -> dict[str, Any]:
+        try:
+            return read_arrays(self.path(stage))
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            raise InputError(f"{self.path(stage)}: is missing or damaged. Delete it and run the session again.") from None
+
+
+def _stage_arrays(stage: str, annotations: Annotations) -> dict[str, Array]:
+    if stage == "track":
+        return _arrays(annotations.tracks)
+    if stage == "fit" and annotations.bodies:
+        return _arrays(annotations.bodies) | {f"model_{name}": each for name, each in _arrays(annotations.bodies.model).items()}
+    return _arrays(annotations) | {
+        f"{name}_{n}": each for n, mount in enumerate(annotations.rig.mounts) for name, each in _arrays(mount).items()
+    }
+
+
+def claim_session(out: Path, source: Path, footage: Sequence[str], takes: Sequence[str]) -> Path:
+    """The folder in `out` for a session: the one that already holds its footage's results, or else a new one."""
+    for index in sorted(out.glob("*/session.json")):
+        if set(footage) & set(known := _read(_SessionRecord, index).footage):
+            folder, footage = index.parent, sorted({*footage, *known})
+            break
+    else:
+        longer = f"{source.parent.name}-{source.name}"
+        names = chain([source.name, longer], (f"{longer}-{n}" for n in count(2)))
+        folder = next(out / name for name in names if not (out / name).exists())
+    _write(folder / "session.json", _SessionRecord(footage=list(footage), takes=list(takes)))
+    return folder
+
+
+def stored_takes(folder: Path) -> list[StoredTake]:
+    """The takes in the folder of a run, a session or a take."""
+    takes = [StoredTake(folder)]
+    for index in [*folder.glob("session.json"), *sorted(folder.glob("*/session.json"))]:
+        takes += [StoredTake(index.parent / name) for name in _read(_SessionRecord, index).takes]
+    if not (started := [take for take in takes if take.started]):
+        raise InputError(f"{folder}: holds no results. Give the folder that `clinch4d run` wrote with --out.")
+    return started
+
+
+def load(folder: Path | str) -> list[Annotations]:
+    """Every take in the folder of a run, a session or a take."""
+    return [take.annotations() for take in stored_takes(Path(folder))]

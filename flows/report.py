@@ -1,0 +1,50 @@
+"""What a run did, as values, and as the lines of its closing summary."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from ..capture import Take
+from ..dataset import Annotations
+from ..dataset.store import StoredTake
+
+
+@dataclass(frozen=True)
+class TakeReport:
+    folder: Path
+    seconds: float
+    cameras: int
+    presence: dict[str, float]
+    """The share of frames in which each subject was found."""
+    contact_starts_s: float | None
+    """When two meshes first touch, or before fitting when two subjects first come within reach."""
+    preview: Path | None
+
+    @classmethod
+    def of(cls, annotations: Annotations, stored: StoredTake, take: Take) -> Self:
+        tracks, bodies, preview = annotations.tracks, annotations.bodies, stored.path("preview")
+        presence = dict(zip(tracks.subjects, tracks.present.mean(0).tolist(), strict=True)) if tracks else {}
+        starts_s = tracks.contact_starts_s if tracks else None
+        if bodies:
+            starts_s = next(iter(take.time_s[bodies.contact.any((1, 2))].tolist()), None)
+        seconds = len(take.time_s) * take.step_s
+        return cls(stored.folder, seconds, len(take.footage), presence, starts_s, preview if preview.exists() else None)
+
+    def lines(self) -> list[str]:
+        lines = [f"{self.folder.parent.name}/{self.folder.name}: {self.seconds:.1f} s from {self.cameras} cameras"]
+        lines += [f"  {name}: in {share:.0%} of frames" for name, share in self.presence.items()]
+        if len(self.presence) > 1:
+            lines.append("  no contact" if self.contact_starts_s is None else f"  contact from {self.contact_starts_s:.2f} s")
+        return [*lines, f"  results: {self.folder}", *([f"  preview: {self.preview}"] if self.preview else [])]
+
+
+@dataclass(frozen=True)
+class SessionReport:
+    folder: Path
+    notes: tuple[str, ...]
+    takes: list[TakeReport] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    """One line for each take that could not be finished."""
+
+    def lines(self) -> list[str]:
+        return [*(f"Note: {note}" for note in self.notes), *(line for take in self.takes for line in take.lines())]
