@@ -10,7 +10,9 @@ from .solver import Planes
 NEAR_M = 0.015
 
 
-def distance_to_others(vertices: Array, faces: Array, person: int, chosen: Array, within_m: float) -> tuple[Array, Array]:
+def distance_to_others(
+    vertices: Array, faces: Array, person: int, chosen: Array, within_m: float
+) -> tuple[Array, Array]:
     """For the chosen vertices [N] of one of the bodies [P, V, 3], which are NaN if absent: the signed distance to
     the nearest other body, infinite if over `within_m`, and the direction [N, 3] away from it.
     """
@@ -30,7 +32,10 @@ def pressing(vertices: Array, model: BodyModel, person: int, give_m: float) -> P
     """The term that keeps one of the bodies [T, P, V, 3] out of the others. Each gives up half of an overlap."""
     chosen = model.even_vertices
     distance, direction = (
-        np.array(part) for part in zip(*(distance_to_others(each, model.faces, person, chosen, NEAR_M) for each in vertices), strict=True)
+        np.array(part)
+        for part in zip(
+            *(distance_to_others(each, model.faces, person, chosen, NEAR_M) for each in vertices), strict=True
+        )
     )
     deepest = np.argsort(distance, 1)[:, : np.isfinite(distance).sum(1).max()]
     frames = np.arange(len(vertices))[:, None]

@@ -35,7 +35,10 @@ def signed_distance(points: Array, vertices: Array, faces: Array) -> tuple[Array
     """Distances [N], negative inside and capped at `DEEPEST_M`, and the unit directions [N, 3] in which they grow."""
     with _STARTING:
         _start()
-    corners, skin = wp.array(faces.ravel(), dtype=wp.int32, device="cpu"), wp.array(vertices, dtype=wp.vec3, device="cpu")
+    corners, skin = (
+        wp.array(faces.ravel(), dtype=wp.int32, device="cpu"),
+        wp.array(vertices, dtype=wp.vec3, device="cpu"),
+    )
     mesh = wp.Mesh(skin, corners, support_winding_number=True, bvh_constructor="median")
     found = wp.empty(len(points), dtype=wp.vec4, device="cpu")
     wp.launch(_nearest, len(points), [mesh.id, wp.array(points, dtype=wp.vec3, device="cpu"), found], device="cpu")

@@ -11,6 +11,7 @@ from ..geometry import Camera, length
 
 Box = tuple[int, int, int, int]
 """Left, top, right, bottom in pixels; right and bottom lie outside."""
+FLESH_M = 0.14
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,32 @@ class Drawing:
 
     @property
     def region(self) -> tuple[slice, slice]:
-        """The box, as an index into the picture."""
-        return slice(self.box[1], self.box[3]), slice(self.box[0], self.box[2])
+        return region(self.box)
+
+    def at(self, pixels: Array) -> tuple[Array, Array]:
+        """Who is drawn at pixels [..., 2] of the picture, or -1, and how far away."""
+        spots = np.nan_to_num(pixels - self.box[:2], nan=-1).round()
+        inside = ((spots >= 0) & (spots < self.face.shape[::-1])).all(-1)
+        person, depth = np.full(inside.shape, -1), np.full(inside.shape, np.inf)
+        x, y = spots[inside].astype(int).T
+        person[inside], depth[inside] = self.face[y, x] // len(self.faces), self.depth[y, x]
+        return person, depth
+
+    def shows(self, camera: Camera, keypoints: Array) -> Array:
+        """[P, K]: which keypoints [P, K, 3] are in the picture, with nothing in front but the flesh around them."""
+        pixels = camera.project(keypoints)
+        person, depth = self.at(pixels)
+        allowed_m = np.where(person == np.arange(len(keypoints))[:, None], FLESH_M, 0)
+        return camera.lens.contains(pixels) & (length(keypoints - camera.centre) - depth < allowed_m)
 
     def interpolate(self, values: Array) -> Array:
         """Values at vertices [P, V, N] as a picture [H, W, N], zero where nobody is."""
         return _interpolate(self.face, self.faces, self.pixels, np.ascontiguousarray(values, np.float32))
+
+
+def region(box: Box) -> tuple[slice, slice]:
+    """The box, as an index into a picture."""
+    return slice(box[1], box[3]), slice(box[0], box[2])
 
 
 def draw(camera: Camera, vertices: Array, faces: Array, box: Box | None = None) -> Drawing:

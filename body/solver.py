@@ -102,7 +102,9 @@ class Planes:
     @classmethod
     def of(cls, vertices: Array, points: Array, normals: Array, soft_beyond: float, one_sided: bool = False) -> Self:
         offsets = np.einsum("...i,...i->...", points, normals)
-        return cls(torch.as_tensor(vertices, dtype=torch.long), tensor(normals), tensor(offsets), soft_beyond, one_sided)
+        return cls(
+            torch.as_tensor(vertices, dtype=torch.long), tensor(normals), tensor(offsets), soft_beyond, one_sided
+        )
 
     def rows(self, body: Posed, with_shape: bool) -> tuple[Tensor, Tensor]:
         points = body.vertices.gather(1, self.vertices[..., None].expand(-1, -1, 3))

@@ -42,7 +42,9 @@ class _CameraTable(Table):
 
 def read_rig(path: Path) -> Rig:
     """The rig exactly as the file gives it, in the file's units."""
-    tables = {key: table for key, table in read_toml(path).items() if isinstance(table, dict) and key.lower() != "metadata"}
+    tables = {
+        key: table for key, table in read_toml(path).items() if isinstance(table, dict) and key.lower() != "metadata"
+    }
     rig = Rig(tuple(checked(_CameraTable, table, f"{path}: [{key}]").mount(key) for key, table in tables.items()))
     names = [name.casefold() for name in rig.names]
     if twice := [name for name in rig.names if names.count(name.casefold()) > 1]:

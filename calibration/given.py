@@ -50,7 +50,9 @@ def calibrate(session: Session) -> Calibration:
         elif footage.size != lens.size:
             notes.append(_check_same_shape(footage, mount))
             lens = lens.resized(footage.size)
-        mounts.append(replace(mount, name=camera, lens=lens, cam_from_world=rigid(pose[:, :3, :3], scale * pose[:, :3, 3])))
+        mounts.append(
+            replace(mount, name=camera, lens=lens, cam_from_world=rigid(pose[:, :3, :3], scale * pose[:, :3, 3]))
+        )
     rig = Rig(tuple(mounts))
     _check_tape(session, Rig(tuple(by_name.values())), scale)
     return Calibration(rig, tuple(notes))
@@ -72,7 +74,9 @@ def _check_same_shape(video: Video, mount: Mount) -> str:
     sizes = "is {}x{} and its calibration is for {}x{}".format(*video.size, *mount.lens.size)
     across, down = np.divide(video.size, mount.lens.size)
     if abs(across / down - 1) > SAME_SHAPE:
-        raise InputError(f"{video.path}: {sizes}, another shape. Calibrate in the mode and orientation that you film in.")
+        raise InputError(
+            f"{video.path}: {sizes}, another shape. Calibrate in the mode and orientation that you film in."
+        )
     return f"{video.path.name} {sizes}; the lens was scaled to fit."
 
 
@@ -82,7 +86,9 @@ def _check_keypoints_fit(files: KeypointFiles, mount: Mount) -> None:
     pixels = points[points[:, 2] > 0.5, :2]
     if len(pixels) and (mount.lens.contains(pixels).mean() < 0.7 or pixels.max() < 2):
         raise InputError(
-            "{}: its keypoints are not pixels of the {}x{} picture in the calibration. ".format(files.path, *mount.lens.size)
+            "{}: its keypoints are not pixels of the {}x{} picture in the calibration. ".format(
+                files.path, *mount.lens.size
+            )
             + "Detect them on pictures of that size."
         )
 

@@ -51,5 +51,7 @@ def checked(model: type[Checked], content: dict[str, Any] | str, where: object) 
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part) for part in first["loc"])
-        cause = "is not a known key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        cause = (
+            "is not a known key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        )
         raise InputError(": ".join(filter(None, (str(where), key, cause))) + ".") from None

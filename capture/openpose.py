@@ -8,16 +8,10 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..base import Array, InputError
-from ..geometry.skeleton import KEYPOINTS
+from ..geometry.skeleton import KEYPOINTS, LAYOUTS
 from .documents import checked, read_text
 
 MOST_PEOPLE = 200
-LAYOUTS = {
-    17: list(range(17)),  # COCO-17
-    25: [0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11, 19, 22, 20, 23, 21, 24],  # BODY_25
-    26: [*range(17), *range(20, 26)],  # HALPE-26
-}
-"""By the number of points in a file, where our first keypoints are in it."""
 
 
 class _Person(BaseModel):

@@ -72,7 +72,9 @@ def _video_files(folder: Path) -> dict[str, list[Path]]:
 
 def _chosen(files: dict[str, list[Path]], cameras: Sequence[str], folder: Path) -> dict[str, list[Path]]:
     if not files:
-        raise InputError(f"{folder}: has no videos. Put them in as videos/cam01.mp4, or keypoints as keypoints/cam01/*.json.")
+        raise InputError(
+            f"{folder}: has no videos. Put them in as videos/cam01.mp4, or keypoints as keypoints/cam01/*.json."
+        )
     wanted = {camera.casefold() for camera in cameras}
     if unknown := wanted - {camera.casefold() for camera in files}:
         raise InputError(f"{folder}: has no camera {', '.join(sorted(unknown))}. It has {', '.join(files)}.")

@@ -1,14 +1,14 @@
 """Takes: stretches of a session at an even rate, and the frame of each camera that is nearest to each tick."""
 
 from collections.abc import Generator, Sequence
-from concurrent.futures import Executor, wait
+from concurrent.futures import Executor, Future, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..base import Array, InputError
-from ..geometry import Rig
+from ..geometry import Camera, Rig
 from ..geometry.chain import runs
 from .session import Footage, Session
 from .video import Video
@@ -39,6 +39,13 @@ class Take:
         """The footage, if it is video."""
         return [footage for footage in self.footage if isinstance(footage, Video)]
 
+    def cameras(self, rig: Rig, tick: int) -> list[Camera]:
+        """The rig's cameras at a tick, at the size at which their pictures are decoded."""
+        return [
+            Camera(camera.lens.resized(each.picture_size), camera.cam_from_world) if isinstance(each, Video) else camera
+            for camera, each in zip(rig.at(self.time_s[tick]), self.footage, strict=True)
+        ]
+
     def pictures(
         self, ticks: Sequence[int], pool: Executor, cameras: Sequence[int] | None = None
     ) -> Generator[list[Array | None]]:
@@ -50,11 +57,20 @@ class Take:
                 stack.enter_context(closing(self.videos[camera].pictures(wanted[wanted >= 0].tolist())))
                 for camera, wanted in zip(cameras, frames.T, strict=True)
             ]
-            for row in frames:
-                pending = [pool.submit(next, stream) if frame >= 0 else None for stream, frame in zip(streams, row, strict=True)]
-                # Let every decoder finish before an error from one of them closes the others.
-                wait([job for job in pending if job])
-                yield [job.result() if job else None for job in pending]
+
+            def decode(row: Array) -> list[Future[Array] | None]:
+                return [
+                    pool.submit(next, stream) if frame >= 0 else None
+                    for stream, frame in zip(streams, row, strict=True)
+                ]
+
+            # The next tick is decoded while the caller works on this one. No decoder is closed while it runs.
+            pending = decode(frames[0]) if len(frames) else []
+            stack.callback(lambda: wait([job for job in pending if job]))
+            for n in range(1, len(frames) + 1):
+                pictures = [job.result() if job else None for job in pending]
+                pending = decode(frames[n]) if n < len(frames) else []
+                yield pictures
 
 
 def find_takes(session: Session, rig: Rig) -> list[Take]:
@@ -63,7 +79,9 @@ def find_takes(session: Session, rig: Rig) -> list[Take]:
     times = [mount.clock.to_session(each.time_s) for mount, each in zip(rig.mounts, footage, strict=True)]
     last_s = max(float(time[-1]) for time in times)
     if last_s > LONGEST_SESSION_S:
-        raise InputError(f"{session.folder}: spans more than the limit of 24 hours. Split it, or check its frame numbers.")
+        raise InputError(
+            f"{session.folder}: spans more than the limit of 24 hours. Split it, or check its frame numbers."
+        )
     periods_s = [float(np.median(np.diff(time))) if len(time) > 1 else 0.0 for time in times]
     source_hz = settings.fps if settings.fps and not isinstance(footage[0], Video) else None
     step_s = 1 / (settings.rate_hz or source_hz or min(VIDEO_RATE_HZ, round(1 / min(periods_s), 6)))
@@ -76,13 +94,19 @@ def find_takes(session: Session, rig: Rig) -> list[Take]:
         return Take(name, subjects or settings.subjects, footage, ticks_s[span], step_s, frames[span], lag_s[span])
 
     if not recording.any():
-        raise InputError(f"{session.folder}: at no time do half its cameras record together. Check their frame numbers.")
+        raise InputError(
+            f"{session.folder}: at no time do half its cameras record together. Check their frame numbers."
+        )
     takes: list[Take] = []
     for listed in settings.takes:
-        inside = np.flatnonzero(recording & (ticks_s > listed.start_s - 1e-6) & (ticks_s < (listed.end_s or np.inf) - 1e-6))
+        inside = np.flatnonzero(
+            recording & (ticks_s > listed.start_s - 1e-6) & (ticks_s < (listed.end_s or np.inf) - 1e-6)
+        )
         if not len(inside):
             where = session.folder / "session.toml"
-            raise InputError(f"{where}: take {listed.name} holds no footage. The recording runs from 0 to {last_s:.1f} s.")
+            raise InputError(
+                f"{where}: take {listed.name} holds no footage. The recording runs from 0 to {last_s:.1f} s."
+            )
         takes.append(take(listed.name, listed.subjects, slice(inside[0], inside[-1] + 1)))
     for gap in runs(~recording):
         if gap.start > 0 and gap.stop < len(recording) and (gap.stop - gap.start) * step_s < SHORTEST_BREAK_S:

@@ -41,4 +41,6 @@ class Annotations:
         view, points = self.rig.names.index(camera), self.keypoints3d
         velocity = np.nan_to_num(np.gradient(points, self.time_s, axis=0)) if len(points) > 1 else 0
         moved = points + self.lag_s[:, view, None, None, None] * velocity
-        return np.array([self.rig.mounts[view].at(time).project(each) for time, each in zip(self.time_s, moved, strict=True)])
+        return np.array(
+            [self.rig.mounts[view].at(time).project(each) for time, each in zip(self.time_s, moved, strict=True)]
+        )

@@ -134,7 +134,9 @@ class StoredTake:
         return _read(_TakeRecord, self._index)
 
     def _describe(self, annotations: Annotations, stages: dict[str, str]) -> None:
-        cameras = [_CameraRecord(name=mount.name, lens=mount.lens, clock=mount.clock) for mount in annotations.rig.mounts]
+        cameras = [
+            _CameraRecord(name=mount.name, lens=mount.lens, clock=mount.clock) for mount in annotations.rig.mounts
+        ]
         names = {"session": annotations.session, "take": annotations.take}
         _write(self._index, _TakeRecord(**names, cameras=cameras, subjects=annotations.subjects, stages=stages))
 
@@ -142,14 +144,18 @@ class StoredTake:
         try:
             return read_arrays(self.path(stage))
         except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-            raise InputError(f"{self.path(stage)}: is missing or damaged. Delete it and run the session again.") from None
+            raise InputError(
+                f"{self.path(stage)}: is missing or damaged. Delete it and run the session again."
+            ) from None
 
 
 def _stage_arrays(stage: str, annotations: Annotations) -> dict[str, Array]:
     if stage == "track":
         return _arrays(annotations.tracks)
     if stage == "fit" and annotations.bodies:
-        return _arrays(annotations.bodies) | {f"model_{name}": each for name, each in _arrays(annotations.bodies.model).items()}
+        return _arrays(annotations.bodies) | {
+            f"model_{name}": each for name, each in _arrays(annotations.bodies.model).items()
+        }
     return _arrays(annotations) | {
         f"{name}_{n}": each for n, mount in enumerate(annotations.rig.mounts) for name, each in _arrays(mount).items()
     }

@@ -51,7 +51,9 @@ class Bodies:
         """[T, P, V, 3]. They are computed when asked for, so ask for a long take in parts."""
         rotations, translation = self.rotations[frames], self.translation[frames]
         poses = (Pose.from_vectors(rotations[:, n], translation[:, n]) for n in range(len(self.betas)))
-        return np.stack([shaped.posed(pose).vertices.numpy() for shaped, pose in zip(self._shaped, poses, strict=True)], 1)
+        return np.stack(
+            [shaped.posed(pose).vertices.numpy() for shaped, pose in zip(self._shaped, poses, strict=True)], 1
+        )
 
     @cached_property
     def _shaped(self) -> list[Shaped]:
@@ -63,7 +65,10 @@ def fit(
 ) -> Bodies:
     """Pose bodies of the given shapes [P, BETAS] on the tracks, and find where they touch."""
     shape = tracks.present.shape
-    rotations, translation = np.full((*shape, len(JOINTS), 3), np.nan, np.float32), np.full((*shape, 3), np.nan, np.float32)
+    rotations, translation = (
+        np.full((*shape, len(JOINTS), 3), np.nan, np.float32),
+        np.full((*shape, 3), np.nan, np.float32),
+    )
     contact = np.zeros((*shape, len(model.template)), bool)
     bodies = Bodies(model, betas, rotations, translation, np.full(tracks.keypoints.shape, np.nan), contact)
     shaped = [model.shaped(each) for each in betas]
@@ -76,7 +81,9 @@ def fit(
                 at, pose = (ticks[inside], stint.person), stint.body.pose
                 rotations[at], translation[at] = pose.rotation_vectors()[inside], pose.translation.numpy()[inside]
                 bodies.keypoints[at] = stint.body.keypoints.numpy()[inside]
-            contact[kept] = list(pool.map(lambda each: _touching(each, model, contact_distance_m), bodies.vertices(kept)))
+            contact[kept] = list(
+                pool.map(lambda each: _touching(each, model, contact_distance_m), bodies.vertices(kept))
+            )
             progress("Fitting bodies", kept.stop, shape[0])
     return bodies
 
@@ -122,7 +129,9 @@ def _step(body: Posed, terms: Sequence[Term], step_s: float) -> Posed:
     chain = Chain(*(part.numpy() for part in normal_equations(body, terms)))
     keypoints = body.keypoints.numpy()
     allowed_m = np.hypot(ACCELERATION_M_S2 * step_s**2, length(np.diff(keypoints, 2, axis=0)) / 2.5).repeat(3, 1)
-    chain.add_difference(ACCELERATION, keypoints.reshape(len(keypoints), -1), keypoint_jacobian(body).flatten(1, 2).numpy(), allowed_m)
+    chain.add_difference(
+        ACCELERATION, keypoints.reshape(len(keypoints), -1), keypoint_jacobian(body).flatten(1, 2).numpy(), allowed_m
+    )
     # Keypoints cannot see a limb twist, so the joints' own turning is smoothed too.
     rotations = body.pose.rotations
     turned = np.zeros((len(keypoints), UNKNOWNS))
@@ -135,4 +144,6 @@ def _step(body: Posed, terms: Sequence[Term], step_s: float) -> Posed:
 
 def _touching(vertices: Array, model: BodyModel, within_m: float) -> Array:
     every = np.arange(len(model.template))
-    return np.array([distance_to_others(vertices, model.faces, n, every, within_m)[0] < within_m for n in range(len(vertices))])
+    return np.array(
+        [distance_to_others(vertices, model.faces, n, every, within_m)[0] < within_m for n in range(len(vertices))]
+    )

@@ -103,13 +103,16 @@ def demo(*, out: Path = Path("out/demo")) -> int:
 def models() -> None:
     """Fetch the networks and build the default body now, for a machine that will be offline."""
     from ..body import default_body
-    from ..perception import ALL_WEIGHTS
+    from ..perception import Choices
+    from ..perception.weights import DETR
 
-    for weights in ALL_WEIGHTS:
-        print(f"{weights.name}: {weights.fetch()}")
+    for path in (DETR.fetch(), *Choices().fetch()):
+        print(path)
     with meter() as progress:
         default_body(progress)
-    print(f"All models are in {models_folder()}. To use them elsewhere, copy that folder and set CLINCH4D_MODELS to it.")
+    print(
+        f"All models are in {models_folder()}. To use them elsewhere, copy that folder and set CLINCH4D_MODELS to it."
+    )
 
 
 def _complain(message: object) -> None:

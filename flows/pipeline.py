@@ -30,7 +30,7 @@ Stage = Literal["calibrate", "track", "fit"]
 Result = TypeVar("Result")
 PROGRESS: ContextVar[Progress] = ContextVar("progress", default=silent)
 """Where flows report to. It is no parameter of theirs, since Prefect stores those."""
-_networks = cache(Networks)
+_networks = cache(Networks.load)
 
 
 @dataclass

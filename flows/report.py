@@ -34,7 +34,9 @@ class TakeReport:
         lines = [f"{self.folder.parent.name}/{self.folder.name}: {self.seconds:.1f} s from {self.cameras} cameras"]
         lines += [f"  {name}: in {share:.0%} of frames" for name, share in self.presence.items()]
         if len(self.presence) > 1:
-            lines.append("  no contact" if self.contact_starts_s is None else f"  contact from {self.contact_starts_s:.2f} s")
+            lines.append(
+                "  no contact" if self.contact_starts_s is None else f"  contact from {self.contact_starts_s:.2f} s"
+            )
         return [*lines, f"  results: {self.folder}", *([f"  preview: {self.preview}"] if self.preview else [])]
 
 

@@ -21,7 +21,9 @@ class Chain:
         """`blocks[k, t]` ties frame t to frame t + k."""
         self.blocks[0] = hessian
 
-    def add_difference(self, stencil: tuple[float, ...], values: Array, jacobian: Array | None, sigma: Array | float) -> None:
+    def add_difference(
+        self, stencil: tuple[float, ...], values: Array, jacobian: Array | None, sigma: Array | float
+    ) -> None:
         """Penalise a finite difference in time of values [T, N], whose Jacobian is [T, N, D], or None if they are
         the unknowns themselves.
 

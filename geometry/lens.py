@@ -37,7 +37,9 @@ class Lens:
         """The lens of the same picture scaled to fit `size`, centred if the shapes differ."""
         scale = min(new / old for new, old in zip(size, self.size, strict=True))
         x, y = (np.array(self.centre) - (np.array(self.size) - 1) / 2) * scale + (np.array(size) - 1) / 2
-        return replace(self, size=size, focal=(self.focal[0] * scale, self.focal[1] * scale), centre=(float(x), float(y)))
+        return replace(
+            self, size=size, focal=(self.focal[0] * scale, self.focal[1] * scale), centre=(float(x), float(y))
+        )
 
     def cropped(self, box: tuple[int, int, int, int]) -> Self:
         """The lens of the part of the picture from the left and top up to the right and bottom."""

@@ -16,6 +16,13 @@ KEYPOINTS = (
 )
 COCO = slice(0, 17)
 LIMB_JOINTS = slice(5, 17)
+LAYOUTS = {
+    17: list(range(17)),  # COCO-17
+    25: [0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11, 19, 22, 20, 23, 21, 24],  # BODY_25
+    26: [*range(17), *range(20, 26)],  # HALPE-26
+    133: [*range(17), 17, 20, 18, 21, 19, 22, 96, 117, 108, 129],  # COCO-WholeBody
+}
+"""Where our first keypoints are in another detector's list, by the length of that list."""
 
 
 def indices(*names: str) -> list[int]:
@@ -56,6 +63,12 @@ def mean_known(values: Array, axis: int) -> Array:
 def median_known(values: Array, axis: int) -> Array:
     """The median that does the same."""
     return np.ma.filled(np.ma.median(np.ma.masked_invalid(values), axis), np.nan)
+
+
+def stick_points(keypoints: Array) -> Array:
+    """Points [..., N, 3] along the skeletons of people [..., K, 3]."""
+    start, end = keypoints[..., STICKS[:, 0], :], keypoints[..., STICKS[:, 1], :]
+    return np.concatenate([start + along * (end - start) for along in (0, 1 / 3, 2 / 3, 1)], -2)
 
 
 def middle(keypoints: Array) -> Array:

@@ -54,7 +54,13 @@ def triangulate(
     weights = np.where(np.isfinite(rays).all(-1), np.nan_to_num(confidence), 0)
     forecast = flat(np.full(3, np.nan) if expected is None else expected, 3)
     points, covariance, inliers = _ransac(
-        flat(origins, views, 3), flat(rays, views, 3), flat(weights, views), forecast, inlier_m, noise_m, expected_within_m
+        flat(origins, views, 3),
+        flat(rays, views, 3),
+        flat(weights, views),
+        forecast,
+        inlier_m,
+        noise_m,
+        expected_within_m,
     )
     return Triangulation(points.reshape(*batch, 3), covariance.reshape(*batch, 3, 3), inliers.reshape(*batch, views))
 

@@ -1,5 +1,6 @@
 """What the torch networks share: loading without chatter, their input scaling, and their precision."""
 
+import os
 from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +12,12 @@ from torch import Tensor
 
 from ..base import Array
 
-_MEAN, _SPREAD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def transformers() -> Any:  # noqa: ANN401
     """The library, imported only when a network is wanted, since that takes seconds."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -27,15 +29,26 @@ def load(model_class: Any, folder: Path, **options: object) -> Any:  # noqa: ANN
     return model_class.from_pretrained(folder, local_files_only=True, use_safetensors=True, **options).eval()
 
 
-def pixel_values(picture: Array, size: tuple[int, int]) -> Tensor:
-    """[1, 3, H, W] at the given width and height, scaled as on ImageNet."""
+def normalised(colours: Tensor) -> Tensor:
+    """[N, 3, H, W] scaled as on ImageNet, from [N, H, W, 3] between 0 and 1."""
+    return ((colours - colours.new_tensor(_MEAN)) / colours.new_tensor(_SPREAD)).permute(0, 3, 1, 2)
+
+
+def pixel_values(picture: Array, size: tuple[int, int], device: str) -> Tensor:
+    """[1, 3, H, W] at the given width and height."""
     method = cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_LINEAR
-    resized = torch.from_numpy(cv2.resize(picture, size, interpolation=method))
-    return ((resized / 255 - _MEAN) / _SPREAD).permute(2, 0, 1)[None]
+    return normalised(torch.from_numpy(cv2.resize(picture, size, interpolation=method)).to(device)[None] / 255)
+
+
+def half_precision(device: str) -> torch.dtype | None:
+    """The 16-bit type that is fast on the device, if there is one."""
+    if device == "cpu":
+        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
 
 
 @contextmanager
-def inference() -> Generator[None]:
-    """No gradients, and bfloat16 on processors that have it, where it halves the time."""
-    with torch.inference_mode(), torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
+def inference(device: str) -> Generator[None]:
+    half = half_precision(device)
+    with torch.inference_mode(), torch.autocast(torch.device(device).type, half, enabled=half is not None):
         yield

@@ -20,8 +20,8 @@ _NPM_PACKAGE = "@mediapipe/pose@0.5.1675469404"
 @dataclass(frozen=True)
 class Weights:
     name: str
-    sha256: dict[str, str]
-    """By file name."""
+    sha256: dict[str, str | None]
+    """By file name. The defaults are pinned; other models are taken as their publishers have them."""
     hub: tuple[str, str] | None = None
     """A repository and commit on huggingface.co. Without it, the files are in Google's npm package."""
 
@@ -38,12 +38,12 @@ class Weights:
             if not (folder / file).exists():
                 print(f"Downloading {self.name}/{file}", file=sys.stderr)
             try:
-                pooch.retrieve(url, f"sha256:{sha256}", fname=file, path=folder, downloader=download)
+                pooch.retrieve(url, sha256 and f"sha256:{sha256}", fname=file, path=folder, downloader=download)
             except (OSError, ValueError, subprocess.CalledProcessError) as error:
                 cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
                 raise InputError(
                     f"{folder / file}: could not be downloaded ({cause}). "
-                    f"Run `clinch4d models` on a machine that is online, and copy its folder to {models_folder()}."
+                    f"Run `clinch4d models`, with the same options, on a machine that is online, and copy its folder to {models_folder()}."
                 ) from None
         return folder
 
@@ -77,4 +77,19 @@ SAM = Weights(
     },
     ("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"),
 )
-ALL_WEIGHTS = (BLAZEPOSE, DETR, SAM)
+
+
+def _published(repository: str) -> Weights:
+    return Weights(repository.partition("/")[2], {"config.json": None, "model.safetensors": None}, (repository, "main"))
+
+
+POSE_MODELS = {
+    "blazepose": BLAZEPOSE,
+    "vitpose-base": _published("usyd-community/vitpose-base-simple"),
+    "vitpose-huge": _published("usyd-community/vitpose-plus-huge"),
+}
+SAM_MODELS = {
+    "sam2.1-tiny": SAM,
+    **{f"sam2.1-{size}": _published(f"facebook/sam2.1-hiera-{size}") for size in ("small", "base-plus", "large")},
+    **{f"sam-vit-{size[0]}": _published(f"facebook/sam-vit-{size}") for size in ("base", "large", "huge")},
+}

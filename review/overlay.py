@@ -37,14 +37,18 @@ def draw_skeletons(picture: Array, pixels: Array) -> None:
 
 def write_text(picture: Array, text: str, corner: tuple[int, int], ink: list[int] | None = None) -> None:
     for shade, shift in (([0, 0, 0], 1), (ink or [255, 255, 255], 0)):
-        cv2.putText(picture, text, (corner[0] + shift, corner[1] + shift), cv2.FONT_HERSHEY_SIMPLEX, 0.5, shade, 1, cv2.LINE_AA)
+        cv2.putText(
+            picture, text, (corner[0] + shift, corner[1] + shift), cv2.FONT_HERSHEY_SIMPLEX, 0.5, shade, 1, cv2.LINE_AA
+        )
 
 
 def close_up(picture: Array | None, camera: Camera, centre: Array, side: float, size: int) -> tuple[Array, Camera]:
     """The square of a camera's picture with the given centre and side, at `size` pixels, and its own camera."""
     left, top = (centre - side / 2).round().astype(int).tolist()
     side = max(round(side), 2)
-    zoomed = Camera(camera.lens.cropped((left, top, left + side, top + side)).resized((size, size)), camera.cam_from_world)
+    zoomed = Camera(
+        camera.lens.cropped((left, top, left + side, top + side)).resized((size, size)), camera.cam_from_world
+    )
     if picture is None:
         return np.full((size, size, 3), 60, np.uint8), zoomed
     part = cv2.warpAffine(picture, np.array([[1.0, 0, -left], [0, 1, -top]]), (side, side), flags=cv2.INTER_NEAREST)

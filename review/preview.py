@@ -12,7 +12,6 @@ from ..base.native import workers
 from ..capture import Take
 from ..capture.encoding import write_video
 from ..dataset import Annotations
-from ..geometry import Camera
 from ..geometry.stage import spread_out
 from .overlay import close_up, colour, draw_meshes, draw_skeletons, write_text
 
@@ -24,14 +23,16 @@ STEADY_S = 0.5
 def write_preview(path: Path, annotations: Annotations, take: Take, progress: Progress = silent) -> None:
     rig, bodies, ticks = annotations.rig, annotations.bodies, range(len(take.time_s))
     views = spread_out(rig.at(take.time_s[0]), VIEWS)
-    lenses = {n: rig.mounts[n].lens.resized(take.videos[n].picture_size) if take.videos else rig.mounts[n].lens for n in views}
+    lenses = {n: take.cameras(rig, 0)[n].lens for n in views}
     framing = {
-        n: _framing(annotations.keypoints2d(rig.names[n]) * lens.size[0] / rig.mounts[n].lens.size[0], lens.size, take.step_s)
+        n: _framing(
+            annotations.keypoints2d(rig.names[n]) * lens.size[0] / rig.mounts[n].lens.size[0], lens.size, take.step_s
+        )
         for n, lens in lenses.items()
     }
 
     def tile(view: int, picture: Array | None, tick: int, vertices: Array | None) -> Array:
-        camera = Camera(lenses[view], rig.mounts[view].at(take.time_s[tick]).cam_from_world)
+        camera = take.cameras(rig, tick)[view]
         picture, camera = close_up(picture, camera, framing[view][tick, :2], framing[view][tick, 2], TILE_PX)
         if bodies and vertices is not None:
             draw_meshes(picture, camera, vertices, bodies.model.faces, bodies.contact[tick])

@@ -34,7 +34,11 @@ def dress(shaped: Shaped, outfit: Outfit) -> tuple[Array, Array]:
     colours = np.tile(np.array(outfit.skin, float), (len(rest), 1))
     colours[shirt], colours[trousers] = outfit.shirt, outfit.trousers
     colours[height <= joints["left_ankle"][1] + 0.04] = 45
-    colours[head & (height > left_eye[1] + 0.05 - 0.9 * np.maximum(0, left_eye[2] - 0.05 - depth)) & (height > nose[1] - 0.05)] = outfit.hair
+    colours[
+        head
+        & (height > left_eye[1] + 0.05 - 0.9 * np.maximum(0, left_eye[2] - 0.05 - depth))
+        & (height > nose[1] - 0.05)
+    ] = outfit.hair
     for eye in (left_eye, right_eye):
         colours[length((rest - eye - [0, 0.022, 0]) / [0.024, 0.006, 0.03]) < 1] = outfit.hair
         colours[length((rest - eye) / [0.015, 0.007, 0.02]) < 1] = 35

@@ -38,7 +38,9 @@ class Shoot:
 def ring(shoot: Shoot) -> Rig:
     """Cameras on tripods of three heights, all aimed near the middle."""
     (width, height), rng = shoot.size, np.random.default_rng(shoot.seed)
-    lens = Lens(shoot.size, (0.47 * width,) * 2, ((width - 1) / 2, (height - 1) / 2), (0.04, 0.01, -0.006, 0.001), fisheye=True)
+    lens = Lens(
+        shoot.size, (0.47 * width,) * 2, ((width - 1) / 2, (height - 1) / 2), (0.04, 0.01, -0.006, 0.001), fisheye=True
+    )
     mounts = []
     for n in range(shoot.cameras):
         angle = 2 * np.pi * (n + rng.uniform(0.2, 0.5)) / shoot.cameras
@@ -48,7 +50,9 @@ def ring(shoot: Shoot) -> Rig:
     return Rig(tuple(mounts))
 
 
-def film(folder: Path, bodies: Sequence[Posed], outfits: Sequence[Outfit], shoot: Shoot, progress: Progress = silent) -> Truth:
+def film(
+    folder: Path, bodies: Sequence[Posed], outfits: Sequence[Outfit], shoot: Shoot, progress: Progress = silent
+) -> Truth:
     """Write videos/ and calibration.toml of bodies that have a pose for each frame."""
     rig, stage = ring(shoot), _Stage(bodies, outfits, shoot)
     lens, frames = rig.mounts[0].lens, len(stage.skins)
@@ -76,7 +80,9 @@ class _Stage:
         self.skins = np.stack([body.vertices.numpy() for body in bodies], 1)
         self.time_s = np.arange(len(self.skins)) / shoot.rate_hz
         self.rest = np.array([body.shaped.vertices.numpy() for body in bodies])
-        self.colours, self.cloth = (np.array(part) for part in zip(*map(dress, [body.shaped for body in bodies], outfits), strict=True))
+        self.colours, self.cloth = (
+            np.array(part) for part in zip(*map(dress, [body.shaped for body in bodies], outfits), strict=True)
+        )
         loose_m = np.array([outfit.loose_m for outfit in outfits])[:, None] * self.cloth
         for skin, time_s in zip(self.skins, self.time_s, strict=True):
             skin += vertex_normals(skin, self.faces) * (loose_m * folds(self.rest, time_s))[..., None]
@@ -88,7 +94,9 @@ class _Stage:
         picture = np.zeros(empty.shape, np.float32)
         for moment in moments:
             cv2.accumulate(self._sharp(camera, empty, self.skins[frame] + moment * self.velocity[frame]), picture)
-        picture = cv2.GaussianBlur(picture, (3, 3), 0.6) * np.float32((1 + 0.03 * np.sin(self.time_s[frame] + camera.centre[0])) / len(moments))
+        picture = cv2.GaussianBlur(picture, (3, 3), 0.6) * np.float32(
+            (1 + 0.03 * np.sin(self.time_s[frame] + camera.centre[0])) / len(moments)
+        )
         if shoot.noise:
             picture += shoot.noise * rng.standard_normal(picture.shape, np.float32)
         return picture.clip(0, 255).astype(np.uint8)
@@ -101,5 +109,7 @@ class _Stage:
         light = 0.55 + 0.3 * (normals @ LIGHT).clip(-0.3, 1) + 0.25 * (normals @ unit(np.array([-0.8, -0.5, 0.2]))) ** 2
         values = np.concatenate([self.colours * light[..., None], self.cloth[..., None], self.rest], -1)
         seen = drawing.interpolate(values)[drawing.face >= 0]
-        picture[drawing.region][drawing.face >= 0] = (seen[:, :3] * np.where(seen[:, 3] > 0.5, weave(seen[:, 4:]), 1)[:, None]).clip(0, 255)
+        picture[drawing.region][drawing.face >= 0] = (
+            seen[:, :3] * np.where(seen[:, 3] > 0.5, weave(seen[:, 4:]), 1)[:, None]
+        ).clip(0, 255)
         return picture

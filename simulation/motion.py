@@ -18,8 +18,10 @@ STRIDE_M = 1.1
 _ARMS = {
     "left_shoulder": [(0, -1.3, -0.1), (0, -0.2, -0.6), (0, 0.12, -1.25)],
     "right_shoulder": [(0, 1.3, 0.1), (0, 0.8, 0.6), (0, 0.65, 1.15)],
-    "left_elbow": [(0, 0, -0.3), (0, 0, -0.5), (0, 0, -1.3)],
-    "right_elbow": [(0, 0, 0.3), (0, 0, 0.5), (0, 0, 1.3)],
+    "left_elbow": [(0, 0, -0.3), (0, 0, -0.5), (0, 0, -1.6)],
+    "right_elbow": [(0, 0, 0.3), (0, 0, 0.5), (0, 0, 1.55)],
+    "left_wrist": [(0, 0, 0), (0, 0, 0), (-0.6, -0.3, -0.3)],
+    "right_wrist": [(0, 0, 0), (0, 0, 0), (-0.6, 0.3, 0.3)],
     "spine2": [(0, 0, 0), (0.02, 0, 0), (0.12, 0.06, 0)],
     "neck": [(0, 0, 0), (0, 0.05, 0), (0, 0.2, -0.15)],
 }
@@ -38,7 +40,9 @@ class Cue:
 
 def perform(shaped: Shaped, cues: Sequence[Cue], time_s: Array) -> Posed:
     """Pass smoothly through the cues, on the floor."""
-    path = PchipInterpolator([cue.time_s for cue in cues], [(cue.x, cue.y, cue.facing_deg, cue.embrace) for cue in cues])
+    path = PchipInterpolator(
+        [cue.time_s for cue in cues], [(cue.x, cue.y, cue.facing_deg, cue.embrace) for cue in cues]
+    )
     at = np.clip(time_s, cues[0].time_s, cues[-1].time_s)
     (x, y, facing, embrace), speed = path(at).T, length(path(at, 1)[:, :2]) * (at == time_s)
     phase = 2 * np.pi * np.cumsum(speed * np.gradient(time_s)) / STRIDE_M
@@ -48,7 +52,9 @@ def perform(shaped: Shaped, cues: Sequence[Cue], time_s: Array) -> Posed:
     for name, keys in _ARMS.items():
         angles[:, JOINTS.index(name)] = PchipInterpolator([0, 1, 2], keys)(embrace)
     for side, sign in (("left", 1), ("right", -1)):
-        angles[:, JOINTS.index(f"{side}_hip"), :2] = np.column_stack([-0.08 - sign * swing * np.sin(phase), 0.07 * sign + 0 * x])
+        angles[:, JOINTS.index(f"{side}_hip"), :2] = np.column_stack(
+            [-0.08 - sign * swing * np.sin(phase), 0.07 * sign + 0 * x]
+        )
         angles[:, JOINTS.index(f"{side}_knee"), 0] = 0.15 + swing * (1 + sign * np.cos(phase))
         angles[:, JOINTS.index(f"{side}_shoulder"), 2] += swing * np.sin(phase) * np.clip(1 - embrace, 0, 1)
     turns = Rotation.from_euler("xzy", angles.reshape(-1, 3)).as_rotvec().reshape(angles.shape)
@@ -63,11 +69,16 @@ def keep_apart(bodies: Sequence[Posed]) -> list[Posed]:
     moved = list(bodies)
     for _ in range(4):
         skins = np.stack([body.vertices.numpy() for body in moved], 1)
-        moved = [settle(body, [wanted[n], pressing(skins, body.shaped.model, n, 0.008)], 2) for n, body in enumerate(moved)]
+        moved = [
+            settle(body, [wanted[n], pressing(skins, body.shaped.model, n, 0.008)], 2) for n, body in enumerate(moved)
+        ]
     return [_steadied(body) for body in moved]
 
 
 def _steadied(body: Posed) -> Posed:
-    rotations, translation = (gaussian_filter1d(part.numpy(), 1, axis=0, mode="nearest") for part in (body.pose.rotations, body.pose.translation))
+    rotations, translation = (
+        gaussian_filter1d(part.numpy(), 1, axis=0, mode="nearest")
+        for part in (body.pose.rotations, body.pose.translation)
+    )
     turns = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_rotvec().reshape(len(rotations), -1, 3)
     return body.shaped.posed(Pose.from_vectors(turns, translation))

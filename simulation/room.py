@@ -24,6 +24,8 @@ def room(centre: Array, rays: Array, seed: int) -> Array:
     floor = np.where((np.maximum(np.abs(x), np.abs(y)) < MAT_M)[..., None], mat, boards)
     along = x + y
     panel = ((along / 1.5) % 1 < 0.7) & (z > 0.9) & (z < 2.4)
-    wall = np.where(panel[..., None], 70 + 150 * tiles(along / 1.5, z / 0.8), (195 - 8 * z)[..., None] * [1, 0.98, 0.93])
+    wall = np.where(
+        panel[..., None], 70 + 150 * tiles(along / 1.5, z / 0.8), (195 - 8 * z)[..., None] * [1, 0.98, 0.93]
+    )
     grain = 0.96 + 0.08 * tiles(25 * (x + z), 25 * (y + z))[..., :1]
     return (grain * np.where(on_wall[..., None], wall, np.where(z[..., None] < 1, floor, 215))).astype(np.uint8)

@@ -27,7 +27,14 @@ def someone(model: BodyModel, cues: list[Cue], time_s: Array, seed: int) -> Pose
 def hug(model: BodyModel, time_s: Array, seed: int = 0) -> list[Posed]:
     """Two people who meet, hug as they turn a little, and part, over `HUG_S`."""
     # Time, distance from the middle, how far the pair has turned, and how far the arms have closed.
-    script = [(0, 1.1, 0, 0), (1.1, 0.45, 0, 0.9), (1.9, 0.13, 0, 2), (3.1, 0.13, 35, 2), (3.9, 0.45, 35, 0.9), (HUG_S, 1.0, 35, 0)]
+    script = [
+        (0, 1.1, 0, 0),
+        (1.1, 0.45, 0, 0.9),
+        (1.9, 0.13, 0, 2),
+        (3.1, 0.13, 35, 2),
+        (3.9, 0.45, 35, 0.9),
+        (HUG_S, 1.0, 35, 0),
+    ]
 
     def cue(time: float, away: float, turn: float, embrace: float) -> Cue:
         # Each keeps to their right, so that the heads pass.
@@ -35,7 +42,10 @@ def hug(model: BodyModel, time_s: Array, seed: int = 0) -> list[Posed]:
         return Cue(time, spot.real, spot.imag, turn + 180, embrace)
 
     return keep_apart(
-        [someone(model, [cue(t, away, turn + 180 * n, arms) for t, away, turn, arms in script], time_s, 2 * seed + n) for n in (0, 1)]
+        [
+            someone(model, [cue(t, away, turn + 180 * n, arms) for t, away, turn, arms in script], time_s, 2 * seed + n)
+            for n in (0, 1)
+        ]
     )
 
 

@@ -9,7 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from ..base import Array
 from ..geometry import Camera, Triangulation, length, ray_distance, triangulate
-from ..geometry.skeleton import KEYPOINTS, LIMBS, MIRROR, indices
+from ..geometry.skeleton import KEYPOINTS, LIMB_JOINTS, LIMBS, MIRROR, indices, stick_points
+from .trail import Sample
 
 LEAST_CONFIDENCE = 0.1
 FAR_M = 0.4
@@ -67,7 +68,8 @@ class Sightings:
         found = triangulate(origins, rays, confidence, expected=expected)
         reference = found.points if expected is None else np.where(np.isnan(found.points), expected, found.points)
         straight, mirrored = (
-            np.minimum(ray_distance(origins, each, reference[:, :, None]), FAR_M / 2) for each in (rays, rays[:, MIRROR])
+            np.minimum(ray_distance(origins, each, reference[:, :, None]), FAR_M / 2)
+            for each in (rays, rays[:, MIRROR])
         )
         flipped = np.zeros(confidence.shape, bool)
         for half in (_IS_LEG, ~_IS_LEG):
@@ -76,6 +78,17 @@ class Sightings:
             return found
         rays = np.where(flipped[..., None], rays[:, MIRROR], rays)
         return triangulate(origins, rays, np.where(flipped, confidence[:, MIRROR], confidence), expected=expected)
+
+
+def samples_of(
+    sightings: Sightings, chosen: Array, expected: Array | None = None, drift: Array | None = None
+) -> list[Sample]:
+    """Triangulate the people whose poses are numbered in `chosen` [P, C]."""
+    if not len(chosen):
+        return []
+    found = sightings.locate(chosen, expected, drift)
+    poses = sightings.poses[np.arange(chosen.shape[1]), chosen].astype(np.float32)
+    return [Sample(*parts) for parts in zip(found.points, found.covariance, found.inliers, poses, strict=True)]
 
 
 def match(sightings: Sightings, expected: Array, within_m: Array) -> Array:
@@ -103,7 +116,9 @@ def group(sightings: Sightings, taken: Array | None = None) -> Array:
         proposed = triangulate(sightings.origins[view][:, None], rays, confidence).points
         support = strength * np.maximum(1 - sightings.gaps(proposed) / SAME_PERSON_M, 0)
         limbs = length(proposed[:, LIMBS[:, 0]] - proposed[:, LIMBS[:, 1]])
-        human = ((limbs > LIMB_M[0]) & (limbs < LIMB_M[1])).sum(1) - 2 * ((limbs <= LIMB_M[0]) | (limbs >= LIMB_M[1])).sum(1)
+        human = ((limbs > LIMB_M[0]) & (limbs < LIMB_M[1])).sum(1) - 2 * (
+            (limbs <= LIMB_M[0]) | (limbs >= LIMB_M[1])
+        ).sum(1)
         score = support.max(2).sum(1) * ((support.max(2) > 0).sum(1) >= 2) * np.clip(human - 2, 0, 4)
         if score.max() <= 0:
             break
@@ -132,3 +147,15 @@ def apart_m(a: Array, b: Array) -> Array:
     gaps = length(a[..., _COMPARED, :] - b[..., _COMPARED, :])
     count = np.isfinite(gaps).sum(-1)
     return np.where(count > 0, np.nansum(gaps, -1) / np.maximum(count, 1), np.inf)
+
+
+def gap_m(points: Array, people: Sequence[Array] | Array) -> Array:
+    """How far points [N, 3] are from the nearest skeleton of the people [P, K, 3]; infinite if there are none."""
+    bones = stick_points(np.reshape(people, (-1, len(KEYPOINTS), 3))).reshape(-1, 3)
+    return np.fmin.reduce(length(points[:, None] - bones), 1, initial=np.inf)
+
+
+def novelty(person: Array, people: Sequence[Array]) -> float:
+    """The share of a person's known limb joints that are on none of the other people."""
+    joints = person[LIMB_JOINTS]
+    return float((gap_m(joints[np.isfinite(joints[:, 0])], people) > 0.12).mean())

@@ -1,5 +1,7 @@
 """What tells a person's pixels from the rest cheaply: the colours of their parts, and the room behind them."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 from numba import njit
@@ -30,6 +32,7 @@ NOISE = 5.0
 DARKEST_SHADOW = 0.35
 
 
+@cache
 def face_parts(model: BodyModel) -> Array:
     """[F], the part that each face belongs to."""
     part = [next(n for n, names in enumerate(_PARTS) if joint.rpartition("_")[2] in names) for joint in JOINTS]
@@ -38,7 +41,9 @@ def face_parts(model: BodyModel) -> Array:
 
 def shares(counts: Array) -> Array:
     """Histograms [..., BINS], smoothed and scaled to sum to one. No colour is ruled out."""
-    blurred = gaussian_filter(counts.reshape(-1, LEVELS, HUES, HUES), (0, 0.6, 0.5, 0.5), radius=1).reshape(counts.shape)
+    blurred = gaussian_filter(counts.reshape(-1, LEVELS, HUES, HUES), (0, 0.6, 0.5, 0.5), radius=1).reshape(
+        counts.shape
+    )
     blurred = blurred + 1e-9
     return (0.98 * blurred / blurred.sum(-1, keepdims=True) + 0.02 / BINS).astype(np.float32)
 
@@ -67,7 +72,9 @@ class Backdrop:
     def likelihood(self, picture: Array, region: tuple[slice, slice], bins: Array) -> Array:
         """[H, W]: how well the room explains each pixel in the region, on the scale of `shares`."""
         gain = _exposure(picture[::8, ::8], self._plate[::8, ::8])
-        if abs(gain - 1) > 0.005:
+        if not 0.5 < gain < 2:
+            self._plate[:] = np.nan
+        elif abs(gain - 1) > 0.005:
             self._plate *= gain
         return _likelihood(picture[region], self._plate[region], shares(self._counts)[bins])
 
@@ -98,7 +105,10 @@ def colour_bins(picture: Array) -> Array:
             level = int(LEVELS * np.sqrt((total - 36) / 766))
             warm, leafy = (red - blue) / total, (2 * green - red - blue) / (1.7 * total)
             # Most colours are nearly grey, so the steps are finest there.
-            first, second = int(HUES / 2 * (1 + warm / (0.25 + abs(warm)) * 1.25)), int(HUES / 2 * (1 + leafy / (0.25 + abs(leafy)) * 1.2))
+            first, second = (
+                int(HUES / 2 * (1 + warm / (0.25 + abs(warm)) * 1.25)),
+                int(HUES / 2 * (1 + leafy / (0.25 + abs(leafy)) * 1.2)),
+            )
             bins[y, x] = (level * HUES + min(max(first, 0), HUES - 1)) * HUES + min(max(second, 0), HUES - 1)
     return bins
 

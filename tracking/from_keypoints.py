@@ -8,9 +8,9 @@ from ..base import Array, Progress
 from ..capture import KeypointFiles, Take
 from ..geometry import Rig
 from ..geometry.skeleton import KEYPOINTS
-from .association import FAR_M, Sightings, apart_m, group, match
+from .association import FAR_M, Sightings, apart_m, group, match, samples_of
 from .forecast import Forecast
-from .trail import LOST_AFTER_S, SAME_PLACE_M, Sample, Trail
+from .trail import LOST_AFTER_S, SAME_PLACE_M, Trail
 
 REACH_M = 0.22
 """How far a pose may be from a person's forecast, on average, if they were seen a frame ago."""
@@ -44,17 +44,6 @@ def follow_keypoints(take: Take, rig: Rig, progress: Progress) -> list[Trail]:
                 followed.append(_Followed(trails[-1], Forecast(take.step_s, sample.keypoints, sample.covariance)))
         progress("Tracking", tick + 1, len(take.time_s))
     return trails
-
-
-def samples_of(
-    sightings: Sightings, chosen: Array, expected: Array | None = None, drift: Array | None = None
-) -> list[Sample]:
-    """Triangulate the people whose poses are numbered in `chosen` [P, C]."""
-    if not len(chosen):
-        return []
-    found = sightings.locate(chosen, expected, drift)
-    poses = sightings.poses[np.arange(chosen.shape[1]), chosen].astype(np.float32)
-    return [Sample(*parts) for parts in zip(found.points, found.covariance, found.inliers, poses, strict=True)]
 
 
 def _carry_on(followed: list[_Followed], sightings: Sightings, tick: int, take: Take) -> Array:

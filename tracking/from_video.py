@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from ..base import Progress
+import numpy as np
+
+from ..base import Array, Progress
 from ..base.native import workers
 from ..body import default_body
 from ..capture import Take
 from ..geometry import Rig
 from ..perception import Networks
-from .association import apart_m
+from .association import apart_m, novelty
 from .loop import Loop
 from .person import Person
-from .scout import Find, scout
-from .trail import LOST_AFTER_S, SAME_PLACE_M, Sample, Trail
+from .scout import NEW, Find, scout
+from .subjects import in_contact
+from .trail import LOST_AFTER_S, SAME_PLACE_M, Trail
 
-NEARLY_BEST = 0.85
-KNOWN_M = 0.3
+NEARLY_BEST = 0.93
 
 
 def follow_video(take: Take, rig: Rig, networks: Networks, progress: Progress) -> list[Trail]:
@@ -24,19 +26,20 @@ def follow_video(take: Take, rig: Rig, networks: Networks, progress: Progress) -
     known: list[Person] = []
     with workers() as pool:
         for find in _clearest_first(scout(take, rig, networks, pool, progress)):
-            people = [Person(model, sample) for sample in find.people if _gap_m(sample, known, find.tick) > KNOWN_M]
+            there = _keypoints(known, find.tick)
+            people = [Person(model, sample) for sample in find.people if novelty(sample.keypoints, there) > NEW]
             if not people:
                 continue
-            loop = Loop(take, rig, model, networks, pool, list(known))
+            loop = Loop(take, rig, networks, pool, list(known))
             with closing(take.pictures([find.tick], pool)) as pictures:
                 loop.start(people, find.tick, next(pictures))
-            people = _still_there(people, known, find.tick)
+            people = [each for each in _still_there(people, known, find.tick) if each.trail.samples[find.tick].seen]
             _follow(loop, people, find.tick, range(find.tick + 1, len(take.time_s)), progress)
             _follow(loop, people, find.tick, range(find.tick - 1, -1, -1), progress)
-            for person in people:
+            known += people
+            for person in known:
                 person.trail.trim()
                 person.trail.colours = person.palette.shares
-            known += people
     return [person.trail for person in known]
 
 
@@ -46,30 +49,41 @@ def _clearest_first(finds: list[Find]) -> list[Find]:
     return sorted(finds, key=lambda find: (-min(find.clarity, enough), find.tick))
 
 
-def _follow(loop: Loop, people: Sequence[Person], start: int, ticks: range, progress: Progress) -> None:
-    take = loop.take
-    for person in people:
+def _follow(loop: Loop, newcomers: Sequence[Person], start: int, ticks: range, progress: Progress) -> None:
+    """Follow the newcomers until they are lost. Known people whom they touch are tracked again, together with them."""
+    take, partners = loop.take, []
+    for person in newcomers:
         person.resume(start, take.step_s)
     with closing(take.pictures(ticks, loop.pool)) as stream:
-        for tick, pictures in zip(ticks, stream, strict=True):
-            if not people:
+        for tick in ticks:
+            if not newcomers:
                 return
-            loop.step(people, tick, pictures, ticks.step)
-            progress("Tracking", len(people[0].trail.samples), len(take.time_s))
-            people = _still_there(people, loop.others, tick)
+            last = tick - ticks.step
+            for other in loop.others:
+                if other not in partners and other.at(last) and _touches(other, newcomers, last):
+                    other.resume(last, take.step_s)
+                    partners.append(other)
+            loop.step([*partners, *newcomers], tick, next(stream), ticks.step)
+            progress("Tracking", len(newcomers[0].trail.samples), len(take.time_s))
+            partners = [other for other in partners if other.unseen_s < LOST_AFTER_S]
+            newcomers = _still_there(newcomers, loop.others, tick)
+
+
+def _touches(person: Person, others: Sequence[Person], tick: int) -> bool:
+    return bool(in_contact(np.array(_keypoints([person, *others], tick))[None])[0, 0])
 
 
 def _still_there(people: Sequence[Person], others: Sequence[Person], tick: int) -> list[Person]:
     """Without those who are lost, and those who have turned out to be someone already followed."""
     kept: list[Person] = []
     for person in people:
-        if _gap_m(person.trail.samples[tick], [*others, *kept], tick) < SAME_PLACE_M:
+        keypoints = person.trail.samples[tick].keypoints
+        if any(apart_m(keypoints, other) < SAME_PLACE_M for other in _keypoints([*others, *kept], tick)):
             del person.trail.samples[tick]
         elif person.unseen_s < LOST_AFTER_S:
             kept.append(person)
     return kept
 
 
-def _gap_m(sample: Sample, people: Sequence[Person], tick: int) -> float:
-    there = [person.trail.samples[tick] for person in people if tick in person.trail.samples]
-    return min((float(apart_m(sample.keypoints, other.keypoints)) for other in there), default=float("inf"))
+def _keypoints(people: Sequence[Person], tick: int) -> list[Array]:
+    return [person.trail.samples[tick].keypoints for person in people if tick in person.trail.samples]

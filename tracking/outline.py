@@ -3,12 +3,14 @@
 An outline is wherever a surface ends in front of something further: the room, a partner or the same body.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 
 from ..base import Array
+from ..body import Planes, Posed
 from ..geometry import length, unit
 from .view import Render, View
 
@@ -19,7 +21,8 @@ STEP_BACK_M = 0.05
 """The jump in depth that makes an outline."""
 SAMPLES = 10
 """On each side of the outline."""
-EDGE_SOFT_BEYOND = 0.5
+REACH_M, EDGE_SOFT_BEYOND = 0.04, 0.5
+"""How far the last search looks, and past how many errors one of its edges starts to count for less."""
 POINT_ERROR_M = 0.02
 """Far more than the error of one clear edge, since neighbours share theirs: a fold of cloth, a shadow."""
 
@@ -51,7 +54,30 @@ def find_edges(view: View, render: Render, normals: Array, reach_m: float) -> Ed
     shift, sureness = _search(pixels, steps, drawing.depth, render.labels, crowd.colours, view.bins, view.room)
     found = sureness > 0.05
     moved = point + (step_m * shift)[:, None] * outward
-    return Edges(person[found], vertex[found], moved[found], (outward * np.sqrt(sureness)[:, None] / POINT_ERROR_M)[found])
+    return Edges(
+        person[found], vertex[found], moved[found], (outward * np.sqrt(sureness)[:, None] / POINT_ERROR_M)[found]
+    )
+
+
+def outline_planes(edges: Sequence[Edges], person: int, reach_m: float) -> Planes:
+    """One person's edges from all views, as a term."""
+    own = [
+        (each.vertex[mine], each.point[mine], each.normal[mine]) for each in edges for mine in [each.person == person]
+    ]
+    nothing = (np.zeros(0, int), np.zeros((0, 3)), np.zeros((0, 3)))
+    vertices, points, normals = (np.concatenate(part)[None] for part in zip(nothing, *own, strict=True))
+    return Planes.of(vertices, points, normals, EDGE_SOFT_BEYOND * reach_m / REACH_M)
+
+
+def skin_points(body: Posed, outline: Planes) -> Array:
+    """An even sample of the edges as points and normals [OUTLINE_POINTS, 6], which suit a body of any topology."""
+    normals, vertices = outline.normals[0].numpy(), body.vertices[0, outline.vertices[0]].numpy()
+    gaps = outline.offsets[0].numpy() - (vertices * normals).sum(1)
+    points = vertices + normals * (gaps / (normals**2).sum(1))[:, None]
+    kept = np.linspace(0, len(points) - 1, min(len(points), OUTLINE_POINTS)).astype(int)
+    sample = np.full((OUTLINE_POINTS, 6), np.nan, np.float32)
+    sample[: len(kept)] = np.hstack([points[kept], normals[kept]])
+    return sample
 
 
 @njit(cache=True, nogil=True)
@@ -70,7 +96,9 @@ def _outline_pixels(depth: Array, spacing: int) -> Array:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _search(pixels: Array, steps: Array, depth: Array, labels: Array, colours: Array, bins: Array, room: Array) -> tuple[Array, Array]:
+def _search(
+    pixels: Array, steps: Array, depth: Array, labels: Array, colours: Array, bins: Array, room: Array
+) -> tuple[Array, Array]:
     """For each line, the edge's distance from the outline in steps, and from 0 to 1 how sharply it is placed."""
     shift, sureness = np.zeros(len(pixels)), np.zeros(len(pixels))
     score = np.zeros(2 * SAMPLES + 1)
@@ -97,7 +125,9 @@ def _search(pixels: Array, steps: Array, depth: Array, labels: Array, colours: A
             if not (0 <= x < width and 0 <= y < height):
                 continue
             # Past the far side of a thin limb, or where something else is in front, a pixel says nothing of this edge.
-            if (along < -1 and abs(depth[y, x] - near) > 3 * STEP_BACK_M) or (along > 1 and depth[y, x] < near + STEP_BACK_M):
+            if (along < -1 and abs(depth[y, x] - near) > 3 * STEP_BACK_M) or (
+                along > 1 and depth[y, x] < near + STEP_BACK_M
+            ):
                 continue
             behind = labels[y, x] if along > 1 else outer
             inside = colours[inner, bins[y, x]]
@@ -107,4 +137,6 @@ def _search(pixels: Array, steps: Array, depth: Array, labels: Array, colours: A
         chance /= chance.sum()
         shift[n] = (chance * places).sum()
         sureness[n] = max(0.0, 1.1 / (1 + (chance * (places - shift[n]) ** 2).sum() / 2) - 0.1)
+        # A line with none of the person's colours on it has met something in front of them, not their edge.
+        sureness[n] *= 1 - np.exp(score[0] - score.max())
     return shift, sureness

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..base import Array
 from ..geometry import Camera, length, transform
-from ..geometry.skeleton import STICKS, mean_known, middle
+from ..geometry.chain import windows
+from ..geometry.skeleton import mean_known, middle, stick_points
 from ..geometry.stage import on_stage
 from .association import apart_m
 from .trail import Trail
@@ -19,7 +20,9 @@ TOUCH_M = 0.25
 """People may be touching when their skeletons come this close."""
 
 
-def find_subjects(trails: Sequence[Trail], cameras: Sequence[Camera], frames: int, step_s: float, most: int | None) -> list[Trail]:
+def find_subjects(
+    trails: Sequence[Trail], cameras: Sequence[Camera], frames: int, step_s: float, most: int | None
+) -> list[Trail]:
     """One trail for each person who enters the stage, or for the `most` of them who are on it longest.
 
     They come in the order in which they are first seen, and then from left to right in the first camera.
@@ -37,7 +40,9 @@ def find_subjects(trails: Sequence[Trail], cameras: Sequence[Camera], frames: in
         else:
             people.append(trail)
     staged = {person: int(on_stage(cameras, middle(person.keypoints())).sum()) for person in people}
-    subjects = sorted((person for person in people if staged[person] >= least), key=lambda person: -staged[person])[:most]
+    subjects = sorted((person for person in people if staged[person] >= least), key=lambda person: -staged[person])[
+        :most
+    ]
 
     def entrance(person: Trail) -> tuple[int, float]:
         x, _, z = transform(cameras[0].cam_from_world, mean_known(person.keypoints()[0], 0))
@@ -61,10 +66,10 @@ def _join_cost(earlier: Trail, later: Trail, step_s: float) -> float:
 
 def in_contact(keypoints: Array) -> Array:
     """[T, P]: who, of people [T, P, K, 3], is near enough to another to be touching."""
-    along = np.linspace(0, 1, 3)[:, None, None, None, None]
-    points = np.concatenate((1 - along) * keypoints[:, :, STICKS[:, 0]] + along * keypoints[:, :, STICKS[:, 1]], 2)
+    points = stick_points(keypoints)
     close = np.zeros(keypoints.shape[:2], bool)
     for a, b in combinations(range(keypoints.shape[1]), 2):
-        for point in points[:, a].swapaxes(0, 1):
-            close[:, [a, b]] |= (length(points[:, b] - point[:, None]) < TOUCH_M).any(1, keepdims=True)
+        for frames, _ in windows(len(points), 500, 0):
+            gaps = length(points[frames, a, :, None] - points[frames, b, None])
+            close[frames, [a, b]] |= (gaps < TOUCH_M).any((1, 2))[:, None]
     return close

@@ -1,6 +1,6 @@
 """The tracking stage: a take's footage and rig in, named subjects' 3D keypoints out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,19 +10,16 @@ from ..base import Array, InputError, Progress, silent
 from ..body import JOINTS
 from ..capture import Take
 from ..geometry import Rig
-from ..geometry.chain import runs
 from ..geometry.skeleton import KEYPOINTS
 from ..perception import Networks
 from .from_keypoints import follow_keypoints
 from .from_video import follow_video
 from .looks import Look, choose_names
 from .outline import OUTLINE_POINTS
-from .smoothing import bone_lengths, smooth
+from .smoothing import smooth_take
 from .subjects import find_subjects, in_contact
-from .trail import Trail
-
-LONGEST_BRIDGE_S = 1.0
-"""Someone who is lost for longer is absent, not interpolated."""
+from .trail import Sample, Trail
+from .uncertainty import uncertainty
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +33,8 @@ class Tracks:
     """[T, P, K, 3], smoothed."""
     covariance: Array
     """[T, P, K, 3, 3] of the frame's own measurement; NaN for a keypoint that smoothing filled in."""
+    uncertainty_m: Array
+    """[T, P, K], the radius that holds the true keypoint 95 times in 100."""
     support: Array
     """[T, P, K, C], the views whose 2D pose agrees with each keypoint."""
     poses2d: Array
@@ -46,8 +45,21 @@ class Tracks:
     """[T, P, J, 3], the pose of the body that tracking moved, as rotation vectors; NaN from keypoint files."""
     outline: Array
     """[T, P, N, 6]: points on the skin and their outward normals, of length one over the error. N is 0 from keypoints."""
+    visible: Array
+    """[T, P, C, K], the keypoints that are in a view with no body in front of them; false from keypoint files."""
+    boxes: Array
+    """[T, P, C, 4]: the left, top, right and bottom edges of the mask, in pixels of the calibrated picture."""
+    mask_bytes: Array
+    """All masks as PNG files, one after another. `Annotations.mask` unpacks them."""
+    mask_ends: Array
+    """[T, P, C], where each ends in `mask_bytes`."""
     colours: Array
     """[P, PARTS, BINS], the share of each colour on each part of the body; [P, 0] from keypoint files."""
+
+    @property
+    def measured(self) -> Array:
+        """[T, P, K]: true where two or more views agree on the keypoint, false where it is inferred."""
+        return self.support.any(-1)
 
     @property
     def looks(self) -> list[Look]:
@@ -67,7 +79,7 @@ class Tracks:
 def track(take: Take, rig: Rig, networks: Networks | None = None, progress: Progress = silent) -> Tracks:
     """Find the take's subjects and follow them from its first frame to its last."""
     if take.videos:
-        trails = follow_video(take, rig, networks or Networks(), progress)
+        trails = follow_video(take, rig, networks or Networks.load(), progress)
     else:
         trails = follow_keypoints(take, rig, progress)
     subjects = find_subjects(trails, rig.at(take.time_s[0]), len(take.time_s), take.step_s, len(take.subjects) or None)
@@ -80,29 +92,49 @@ def track(take: Take, rig: Rig, networks: Networks | None = None, progress: Prog
 
 
 def _assembled(trails: Sequence[Trail], take: Take) -> Tracks:
-    shape, count, views = (len(take.time_s), len(trails)), len(KEYPOINTS), len(take.footage)
+    frames, count, views = len(take.time_s), len(KEYPOINTS), len(take.footage)
 
-    def unknown(*more: int) -> Array:
-        return np.full((*shape, *more), np.nan, np.float32)
+    def gathered(part: Callable[[Sample], Array | None], *shape: int, blank: float | bool = np.nan) -> Array:
+        array = np.full((frames, len(trails), *shape), blank, bool if blank is False else np.float32)
+        for person, trail in enumerate(trails):
+            for tick, sample in trail.samples.items():
+                if (value := part(sample)) is not None:
+                    array[tick, person] = value
+        return array
 
-    measured, covariance, poses2d = unknown(count, 3).astype(float), unknown(count, 3, 3), unknown(views, count, 3)
-    rotations, outline = unknown(len(JOINTS), 3), unknown(OUTLINE_POINTS if take.videos else 0, 6)
-    support = np.zeros((*shape, count, views), bool)
-    for person, trail in enumerate(trails):
-        for tick, sample in trail.samples.items():
-            at = tick, person
-            measured[at], covariance[at], support[at], poses2d[at] = sample.keypoints, sample.covariance, sample.support, sample.poses2d
-            if sample.pose is not None:
-                rotations[at], outline[at] = sample.pose.rotation_vectors()[0], sample.outline
-
-    keypoints = np.full_like(measured, np.nan)
-    for person in range(len(trails)):
-        lengths, present = bone_lengths(measured[:, person]), np.isfinite(measured[:, person, :, 0]).any(1)
-        for gap in runs(~present):
-            present[gap] = gap.start > 0 and gap.stop < len(present) and gap.stop - gap.start < LONGEST_BRIDGE_S / take.step_s
-        for run in runs(present):
-            keypoints[run, person] = smooth(measured[run, person], covariance[run, person], lengths, take.step_s)
+    found, covariance = (
+        gathered(lambda s: s.keypoints, count, 3).astype(float),
+        gathered(lambda s: s.covariance, count, 3, 3),
+    )
+    keypoints = np.stack([smooth_take(found[:, n], covariance[:, n], take.step_s) for n in range(len(trails))], 1)
+    support = gathered(lambda s: s.support, count, views, blank=False)
+    triangulated = gathered(lambda s: s.filmed.triangulated if s.filmed else s.keypoints, count, 3)
+    poses2d, boxes = (
+        gathered(lambda s: s.poses2d, views, count, 3),
+        gathered(lambda s: s.filmed and s.filmed.boxes, views, 4),
+    )
     for view, video in enumerate(take.videos):
-        poses2d[:, :, view, :, :2] = (poses2d[:, :, view, :, :2] + 0.5) * np.divide(video.size, video.picture_size) - 0.5
-    names, colours = choose_names([trail.look for trail in trails], take.subjects, {}), np.array([trail.colours for trail in trails])
-    return Tracks(names, take.time_s, keypoints, covariance, support, poses2d, in_contact(keypoints), rotations, outline, colours)
+        scale = np.divide(video.size, video.picture_size)
+        poses2d[:, :, view, :, :2] = (poses2d[:, :, view, :, :2] + 0.5) * scale - 0.5
+        boxes[:, :, view] *= np.tile(scale, 2)
+    samples = (trail.samples.get(tick) for tick in range(frames) for trail in trails)
+    masks = [
+        mask for sample in samples for mask in (sample.filmed.masks if sample and sample.filmed else [b""] * views)
+    ]
+    return Tracks(
+        subjects=choose_names([trail.look for trail in trails], take.subjects, {}),
+        time_s=take.time_s,
+        keypoints=keypoints,
+        covariance=covariance,
+        uncertainty_m=uncertainty(keypoints, found, covariance, triangulated, take.step_s),
+        support=support,
+        poses2d=poses2d,
+        near_contact=in_contact(keypoints),
+        rotations=gathered(lambda s: s.filmed and s.filmed.pose.rotation_vectors()[0], len(JOINTS), 3),
+        outline=gathered(lambda s: s.filmed and s.filmed.outline, OUTLINE_POINTS if take.videos else 0, 6),
+        visible=gathered(lambda s: s.filmed and s.filmed.visible, views, count, blank=False),
+        boxes=boxes,
+        mask_bytes=np.frombuffer(b"".join(masks), np.uint8),
+        mask_ends=np.cumsum(list(map(len, masks))).reshape(frames, len(trails), views),
+        colours=np.array([trail.colours for trail in trails]),
+    )

@@ -1,6 +1,7 @@
 """What both trackers produce: one person followed without a break, before they have a name."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +16,24 @@ SAME_PLACE_M = 0.12
 
 
 @dataclass(frozen=True, eq=False)
+class Filmed:
+    """What video adds to a sample. `Tracks` describes the arrays."""
+
+    pose: Pose
+    outline: Array
+    triangulated: Array
+    """[K, 3], the keypoints as the pose network alone has them."""
+    visible: Array
+    boxes: Array
+    masks: list[bytes]
+
+    @classmethod
+    def blank(cls, pose: Pose, outline: Array, triangulated: Array, views: int) -> Self:
+        visible, boxes = np.zeros((views, len(triangulated)), bool), np.full((views, 4), np.nan, np.float32)
+        return cls(pose, outline, triangulated, visible, boxes, [b""] * views)
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
     """One person in one frame."""
 
@@ -26,10 +45,7 @@ class Sample:
     """[K, C], the views whose 2D pose agrees with each keypoint."""
     poses2d: Array
     """[C, K, 3]: x, y and confidence, as detected."""
-    pose: Pose | None = None
-    """From video: the pose of the body that was tracked."""
-    outline: Array | None = None
-    """From video: [OUTLINE_POINTS, 6], where the views put the skin."""
+    filmed: Filmed | None = None
 
     @property
     def seen(self) -> bool:
