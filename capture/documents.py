@@ -28,9 +28,9 @@ class Table(BaseModel):
         return lowered
 
 
-def read_text(path: Path) -> str:
-    if path.stat().st_size > LARGEST_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {LARGEST_BYTES >> 20} MB. Is it the right file?")
+def read_text(path: Path, largest_bytes: int = LARGEST_BYTES) -> str:
+    if path.stat().st_size > largest_bytes:
+        raise InputError(f"{path}: is larger than the limit of {largest_bytes >> 20} MB. Is it the right file?")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

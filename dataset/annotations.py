@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ..base import Array
+from ..body.raster import region
 from ..fitting import Bodies
 from ..geometry import Rig
 from ..tracking import Tracks
@@ -44,3 +46,15 @@ class Annotations:
         return np.array(
             [self.rig.mounts[view].at(time).project(each) for time, each in zip(self.time_s, moved, strict=True)]
         )
+
+    def mask(self, frame: int, person: int, camera: str, size: tuple[int, int] | None = None) -> Array:
+        """[H, W], true on a subject's pixels in a camera's picture, at its own width and height or the given ones."""
+        view = self.rig.names.index(camera)
+        full = self.rig.mounts[view].lens.size
+        mask = np.zeros((size or full)[::-1], bool)
+        if self.tracks and (png := self.tracks.mask_png(frame, person, view)).size:
+            box = self.tracks.boxes[frame, person, view] * np.tile(np.divide(size or full, full), 2)
+            part = mask[region(tuple(box.round().astype(int)))]
+            if part.size and (stored := cv2.imdecode(png, cv2.IMREAD_GRAYSCALE)) is not None:
+                part[:] = cv2.resize(stored, part.shape[::-1]) > 127
+        return mask

@@ -20,8 +20,14 @@ def export_npz(annotations: Annotations, path: Path) -> None:
         "cam_from_world": np.array([camera.cam_from_world for camera in rig.at(annotations.time_s[0])]),
         "offset_s": np.array([mount.clock.offset_s for mount in rig.mounts]),
     }
-    if annotations.tracks:
-        arrays |= {"subjects": np.array(annotations.subjects), "keypoints3d": annotations.keypoints3d[:, :, COCO]}
+    if tracks := annotations.tracks:
+        arrays |= {
+            "subjects": np.array(annotations.subjects),
+            "keypoints3d": annotations.keypoints3d[:, :, COCO],
+            "uncertainty_mm": 1000 * tracks.uncertainty_m[:, :, COCO],
+            "measured": tracks.measured[:, :, COCO],
+            "support": tracks.support[:, :, COCO],
+        }
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent) as scratch:
         if bodies:

@@ -86,11 +86,11 @@ def demo(*, out: Path = Path("out/demo")) -> int:
         out: The folder for the generated session and its results.
     """
     from ..dataset import load
-    from ..simulation import Truth, film_hug, measure
+    from ..simulation import SCENES, Shoot, Truth, measure
 
     if not (out / "truth.npz").exists():
         with meter() as progress:
-            film_hug(out / "hug", progress=progress).write(out / "truth.npz")
+            SCENES["hug"].film(out / "hug", Shoot(), progress=progress).write(out / "truth.npz")
     if failed := run([out / "hug"], out=out / "run"):
         return failed
     print("Against the truth of this rendered scene:")

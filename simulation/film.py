@@ -32,6 +32,8 @@ class Shoot:
     """Above zero, motion blurs."""
     noise: float = 0.0
     """The sensor's standard deviation, in levels of 255."""
+    dark_s: tuple[float, float] = (0, 0)
+    """The first camera is covered from the one time until the other."""
     seed: int = 0
 
 
@@ -54,14 +56,15 @@ def film(
     folder: Path, bodies: Sequence[Posed], outfits: Sequence[Outfit], shoot: Shoot, progress: Progress = silent
 ) -> Truth:
     """Write videos/ and calibration.toml of bodies that have a pose for each frame."""
-    rig, stage = ring(shoot), _Stage(bodies, outfits, shoot)
+    rig, stage = ring(shoot), Stage(bodies, outfits, shoot)
     lens, frames = rig.mounts[0].lens, len(stage.skins)
     rays = lens.rays(np.moveaxis(np.mgrid[: lens.size[1], : lens.size[0]][::-1], 0, -1))
 
     def record(n: int) -> None:
         camera, rng = rig.mounts[n].at(0), np.random.default_rng([shoot.seed, n])
         empty = room(camera.centre, np.nan_to_num(rays @ camera.cam_from_world[:3, :3]), shoot.seed)
-        pictures = (stage.picture(camera, empty, frame, rng) for frame in range(frames))
+        lit = (n > 0) | (stage.time_s < shoot.dark_s[0]) | (stage.time_s >= shoot.dark_s[1])
+        pictures = (stage.picture(camera, empty, frame, rng) * lit[frame] for frame in range(frames))
         write_video(folder / "videos" / f"{rig.names[n]}.mp4", pictures, shoot.size, shoot.rate_hz)
 
     progress("Filming", 0, shoot.cameras)
@@ -72,7 +75,7 @@ def film(
     return Truth(stage.time_s, np.stack([body.keypoints.numpy() for body in bodies], 1))
 
 
-class _Stage:
+class Stage:
     """The dressed people in every frame."""
 
     def __init__(self, bodies: Sequence[Posed], outfits: Sequence[Outfit], shoot: Shoot) -> None:
@@ -86,7 +89,7 @@ class _Stage:
         loose_m = np.array([outfit.loose_m for outfit in outfits])[:, None] * self.cloth
         for skin, time_s in zip(self.skins, self.time_s, strict=True):
             skin += vertex_normals(skin, self.faces) * (loose_m * folds(self.rest, time_s))[..., None]
-        self.velocity = np.gradient(self.skins, axis=0) * shoot.rate_hz
+        self.velocity = np.nan_to_num(np.gradient(self.skins, axis=0)) * shoot.rate_hz if shoot.shutter_s else 0 * self.skins
 
     def picture(self, camera: Camera, empty: Array, frame: int, rng: np.random.Generator) -> Array:
         shoot = self.shoot

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from ..base import Array
 from ..body import JOINTS, Pose, Posed, Shaped, Targets, settle
 from ..body.collision import pressing
+from ..body.model import tensor
 from ..geometry import length
 
 STRIDE_M = 1.1
@@ -61,6 +62,18 @@ def perform(shaped: Shaped, cues: Sequence[Cue], time_s: Array) -> Posed:
     turns[:, 0] = Rotation.from_euler("xz", np.column_stack([90 + 0 * x, facing + 90]), degrees=True).as_rotvec()
     lowest = shaped.posed(Pose.from_vectors(turns, np.zeros((len(x), 3)))).vertices[..., 2].amin(1).numpy()
     return shaped.posed(Pose.from_vectors(turns, np.column_stack([x, y, -lowest])))
+
+
+def toppled(bodies: Sequence[Posed], angle_rad: Array) -> list[Posed]:
+    """The people turned as one about the world's x axis, by an angle for each frame, with the lowest on the floor."""
+    turn, turned = tensor(Rotation.from_euler("x", angle_rad[:, None]).as_matrix()), []
+    for body in bodies:
+        rotations, pelvis = body.pose.rotations.clone(), body.shaped.joints[0]
+        rotations[:, 0] = turn @ rotations[:, 0]
+        about_hips = body.joints[:, 0] - tensor([0, 0, 0.9])
+        turned.append(body.shaped.posed(Pose(rotations, (turn @ about_hips[..., None])[..., 0] - pelvis)))
+    lowest = tensor(np.min([body.vertices[..., 2].amin(1).numpy() for body in turned], 0)[:, None] * [0, 0, 1])
+    return [body.shaped.posed(Pose(body.pose.rotations, body.pose.translation - lowest)) for body in turned]
 
 
 def keep_apart(bodies: Sequence[Posed]) -> list[Posed]:

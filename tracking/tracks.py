@@ -44,7 +44,7 @@ class Tracks:
     rotations: Array
     """[T, P, J, 3], the pose of the body that tracking moved, as rotation vectors; NaN from keypoint files."""
     outline: Array
-    """[T, P, N, 6]: points on the skin and their outward normals, of length one over the error. N is 0 from keypoints."""
+    """[T, P, N, 6]: points on the skin, and outward normals of length one over the error. N is 0 from keypoints."""
     visible: Array
     """[T, P, C, K], the keypoints that are in a view with no body in front of them; false from keypoint files."""
     boxes: Array
@@ -60,6 +60,11 @@ class Tracks:
     def measured(self) -> Array:
         """[T, P, K]: true where two or more views agree on the keypoint, false where it is inferred."""
         return self.support.any(-1)
+
+    def mask_png(self, frame: int, person: int, view: int) -> Array:
+        """The bytes of a PNG file of what lies within a box; none if the view has no mask of the subject."""
+        place = int(np.ravel_multi_index((frame, person, view), self.mask_ends.shape))
+        return self.mask_bytes[self.mask_ends.flat[place - 1] if place else 0 : self.mask_ends.flat[place]]
 
     @property
     def looks(self) -> list[Look]:
