@@ -19,6 +19,7 @@ from ..geometry import frame_from
 from ..geometry.skeleton import KEYPOINTS
 from .decimate import decimate
 from .model import BETAS, JOINTS, PARENTS, BodyModel, Pose, tensor
+from .regressor import regressor
 
 NAME = "anny-1"
 """The number rises with any change to the bake."""
@@ -45,7 +46,7 @@ _ADULTS = {
 
 @cache
 def _stored(path: Path) -> BodyModel:
-    return BodyModel(**read_arrays(path))
+    return BodyModel.from_arrays(read_arrays(path))
 
 
 def default_body(progress: Progress = silent) -> BodyModel:
@@ -63,19 +64,19 @@ def bake() -> BodyModel:
 
     source = anny.Anny(local_changes="default", skinning_method="lbs")
     vertices, heads = _population(source)
-    regressor = anny.KeypointsRegressor.coco(source)
-    coco = dict(zip(regressor.labels, regressor.regression_weights.numpy(), strict=True))
+    theirs = anny.KeypointsRegressor.coco(source)
+    coco = dict(zip(theirs.labels, theirs.regression_weights.numpy(), strict=True))
     kept, faces = decimate(vertices.mean(0), _skin_faces(source.faces.numpy()), VERTICES)
     skin = vertices[:, kept]
     nearest_kept = KDTree(skin.mean(0)).query(vertices.mean(0))[1]
 
     def bone_head(name: str) -> Array:
-        return _regressor(skin, heads[:, source.bone_labels.index(_bone(name))], np.zeros(VERTICES))
+        return regressor(skin, heads[:, source.bone_labels.index(_bone(name))], np.zeros(VERTICES))
 
     def keypoint(name: str) -> Array:
         if name not in coco:
             return bone_head(name)
-        return _regressor(skin, coco[name] @ vertices, np.bincount(nearest_kept, coco[name], VERTICES))
+        return regressor(skin, coco[name] @ vertices, np.bincount(nearest_kept, coco[name], VERTICES))
 
     _, spread, directions = np.linalg.svd((skin - skin.mean(0)).reshape(SAMPLES, -1), full_matrices=False)
     directions = (directions[:BETAS].T * spread[:BETAS] / np.sqrt(SAMPLES)).reshape(-1, 3, BETAS)
@@ -121,17 +122,6 @@ def _skin_weights(source: Any) -> Array:  # noqa: ANN401
     return np.einsum("vb,vbj->vj", source.vertex_bone_weights.numpy(), shares)
 
 
-def _regressor(skin: Array, target: Array, start: Array) -> Array:
-    """The weights nearest to `start` that sum to one and give the target [N, 3] from the skins [N, V, 3]."""
-    near = np.argsort(np.linalg.norm(skin.mean(0) - target.mean(0), axis=1))[:120]
-    offsets = (skin - target[:, None]).swapaxes(1, 2).reshape(-1, skin.shape[1]) / np.sqrt(len(skin))
-    rows = np.vstack([offsets[:, near], np.full(len(near), 100.0), 2e-3 * np.eye(len(near))])
-    wanted = np.concatenate([-offsets @ start, [100 * (1 - start.sum())], np.zeros(len(near))])
-    weights = start.copy()
-    weights[near] += np.linalg.lstsq(rows, wanted)[0]
-    return weights / weights.sum()
-
-
 def _in_t_pose(model: BodyModel) -> BodyModel:
     """Rest in SMPL's T, with the skin chosen so that Anny's own A pose, which is nearer to life, stays exact."""
     joints = dict(zip(JOINTS, model.joint_regressor @ model.template, strict=True))
@@ -166,6 +156,6 @@ def _in_t_pose(model: BodyModel) -> BodyModel:
     t_skin = np.linalg.solve(np.tensordot(model.skin_weights, world, 1), a_skin - shifts)
     betas = np.vstack([np.ones(SAMPLES), np.random.default_rng(0).normal(size=(BETAS, SAMPLES))])
     skins, targets = np.moveaxis(t_skin @ betas, -1, 0), np.moveaxis(t_joints @ betas, -1, 1)
-    regressor = np.array([_regressor(skins, *pair) for pair in zip(targets, model.joint_regressor, strict=True)])
-    floats = (t_skin[..., 0], t_skin[..., 1:], regressor, model.keypoint_regressor, model.skin_weights)
+    t_regressor = np.array([regressor(skins, *pair) for pair in zip(targets, model.joint_regressor, strict=True)])
+    floats = (t_skin[..., 0], t_skin[..., 1:], t_regressor, model.keypoint_regressor, model.skin_weights)
     return BodyModel(*(np.ascontiguousarray(array, np.float32) for array in floats), faces=model.faces)

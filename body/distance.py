@@ -1,16 +1,17 @@
-"""Exact signed distances between closed meshes, by one Warp kernel."""
+"""Exact signed distances from a mesh, by one Warp kernel that works in torch's own memory, on the CPU or CUDA."""
 
 # Warp reads a kernel's annotations and calls as its own language, which a Python type checker cannot follow.
 # pyright: reportInvalidTypeForm=false, reportArgumentType=false, reportCallIssue=false
 # pyright: reportAttributeAccessIssue=false, reportOperatorIssue=false
 
 import threading
+from contextlib import nullcontext
 from functools import cache
 
-import numpy as np
+import torch
 import warp as wp
+from torch import Tensor
 
-from ..base import Array
 from ..base.native import hushed
 
 wp.config.log_level = wp.LOG_ERROR
@@ -20,34 +21,39 @@ _STARTING = threading.Lock()
 
 
 @wp.kernel(enable_backward=False)
-def _nearest(mesh: wp.uint64, points: wp.array(dtype=wp.vec3), found: wp.array(dtype=wp.vec4)):  # noqa: ANN202
+def _nearest(mesh: wp.uint64, points: wp.array(dtype=wp.vec3), found: wp.array(dtype=wp.vec4), corner: wp.array(dtype=int)):  # noqa: ANN202
     i = wp.tid()
-    # Winding numbers keep the sign right where a body passes through itself, as at a bent elbow.
+    # Winding numbers keep the sign right where a body passes through itself, and near the hole of a limb left out.
     hit = wp.mesh_query_point_sign_winding_number(mesh, points[i], DEEPEST_M)
     found[i] = wp.vec4(0.0, 0.0, 0.0, DEEPEST_M)
+    corner[i] = 0
     if hit.result:
         away = points[i] - wp.mesh_eval_position(mesh, hit.face, hit.u, hit.v)
         outward = hit.sign * wp.normalize(away)
         found[i] = wp.vec4(outward[0], outward[1], outward[2], hit.sign * wp.length(away))
+        corner[i] = wp.mesh_get_index(mesh, 3 * hit.face + int(wp.argmax(wp.vec3(hit.u, hit.v, 1.0 - hit.u - hit.v))))
 
 
-def signed_distance(points: Array, vertices: Array, faces: Array) -> tuple[Array, Array]:
-    """Distances [N], negative inside and capped at `DEEPEST_M`, and the unit directions [N, 3] in which they grow."""
+def signed_distance(points: Tensor, vertices: Tensor, faces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For float32 points [N, 3] and a mesh with int32 faces, all on one device: distances [N], negative inside and
+    capped at `DEEPEST_M`; the unit directions [N, 3] in which they grow; and the vertex [N] nearest to each foot.
+    """
+    device, on_cuda = str(points.device), points.is_cuda
     with _STARTING:
-        _start()
-    corners, skin = (
-        wp.array(faces.ravel(), dtype=wp.int32, device="cpu"),
-        wp.array(vertices, dtype=wp.vec3, device="cpu"),
-    )
-    mesh = wp.Mesh(skin, corners, support_winding_number=True, bvh_constructor="median")
-    found = wp.empty(len(points), dtype=wp.vec4, device="cpu")
-    wp.launch(_nearest, len(points), [mesh.id, wp.array(points, dtype=wp.vec3, device="cpu"), found], device="cpu")
-    result = np.array(found.numpy())
-    return result[:, 3], result[:, :3]
+        _start(device)
+    found, corner = points.new_empty(len(points), 4), faces.new_empty(len(points))
+    with wp.ScopedStream(wp.stream_from_torch(torch.cuda.current_stream(device))) if on_cuda else nullcontext():
+        skin, corners = wp.from_torch(vertices.contiguous(), wp.vec3), wp.from_torch(faces.flatten())
+        mesh = wp.Mesh(skin, corners, support_winding_number=True, bvh_constructor="lbvh" if on_cuda else "median")
+        arrays = wp.from_torch(points.contiguous(), wp.vec3), wp.from_torch(found, wp.vec4), wp.from_torch(corner)
+        wp.launch(_nearest, len(points), [mesh.id, *arrays], device=device)
+        if on_cuda:  # The mesh is freed on return.
+            wp.synchronize_stream()
+    return found[:, 3], found[:, :3], corner
 
 
 @cache
-def _start() -> None:
+def _start(device: str) -> None:
     with hushed():  # It warns of every machine that has no GPU.
         wp.init()
-    wp.load_module(__name__, device="cpu")
+    wp.load_module(__name__, device=device)

@@ -3,7 +3,7 @@
 The rest pose is SMPL's T: x to the body's left, y up, z forward.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -53,9 +53,12 @@ class Pose:
         return type(self)(self.rotations[frames], self.translation[frames])
 
     def stepped(self, step: Tensor) -> Self:
-        """The pose after a step [T, UNKNOWNS]."""
+        """The pose after a step [T, UNKNOWNS].
+
+        As in the paper, a rotation is its first two columns, made orthonormal. So no error gathers over a long take.
+        """
         turns = roma.rotvec_to_rotmat(step[:, :-3].unflatten(1, (-1, 3)))
-        return type(self)(self.rotations @ turns, self.translation + step[:, -3:])
+        return type(self)(roma.special_gramschmidt(self.rotations @ turns[..., :2]), self.translation + step[:, -3:])
 
     def rotation_vectors(self) -> Array:
         return roma.rotmat_to_rotvec(self.rotations).numpy()
@@ -79,9 +82,17 @@ class BodyModel:
     """[V, J]"""
     faces: Array
     """[F, 3], closed and wound outwards."""
+    pose_directions: Array = field(default_factory=lambda: np.zeros((0, 3, 0), np.float32))
+    """[V, 3, 9 (J - 1)], SMPL's corrections for the pose; empty for a model that has none."""
+    kind: str = "default"
+    """Or smpl, smplh or smplx. Parameters mean something only to a model of their own kind."""
 
     def arrays(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: np.asarray(getattr(self, each.name)) for each in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any]) -> Self:
+        return cls(**{name: array if array.ndim else str(array) for name, array in arrays.items()})
 
     def shaped(self, betas: Array | None = None) -> "Shaped":
         return Shaped(self, np.zeros(BETAS) if betas is None else betas)
@@ -104,6 +115,12 @@ class BodyModel:
     def keypoint_sites(self) -> "Sites":
         regressor = self.keypoint_regressor
         return Sites(tensor(regressor @ self.skin_weights), tensor(np.tensordot(regressor, self.shape_directions, 1)))
+
+    @cached_property
+    def keypoint_corrections(self) -> Tensor:
+        """[K, J, 3, 9 (J - 1)]: `pose_directions` as each keypoint has them, by the joint that turns them."""
+        shares = tensor(self.keypoint_regressor)[:, None] * tensor(self.skin_weights).T
+        return torch.tensordot(shares, tensor(self.pose_directions), 1)
 
     @cached_property
     def joint_directions(self) -> Tensor:
@@ -176,18 +193,28 @@ class Posed:
     @cached_property
     def vertices(self) -> Tensor:
         """[T, V, 3]"""
-        return self._skin(self.shaped.vertex_moments)
+        model, skin = self.shaped.model, self._skin(self.shaped.vertex_moments)
+        if not model.pose_directions.size:
+            return skin
+        turns = (model.vertex_sites.skin_weights @ self.orientations.flatten(2)).unflatten(2, (3, 3))
+        return skin + (turns * self._corrected(tensor(model.pose_directions))[:, :, None]).sum(-1)
 
     @cached_property
     def keypoints(self) -> Tensor:
         """[T, K, 3]"""
-        return self._skin(self.shaped.keypoint_moments)
+        model, points = self.shaped.model, self._skin(self.shaped.keypoint_moments)
+        if not model.pose_directions.size:
+            return points
+        return points + torch.einsum("tjab,tkjb->tka", self.orientations, self._corrected(model.keypoint_corrections))
 
     def carry(self, rest_joints: Tensor) -> Tensor:
         """Where the rotations alone put N sets of rest joints [J, 3, N]: [T, J, 3, N]."""
         parents = list(PARENTS[1:])
         bones = self.orientations[:, parents] @ (rest_joints[1:] - rest_joints[parents])
         return rest_joints[0] + (LINEAGE[:, 1:] @ bones.flatten(2)).unflatten(2, (3, -1))
+
+    def _corrected(self, directions: Tensor) -> Tensor:
+        return torch.tensordot((self.pose.rotations[:, 1:] - torch.eye(3)).flatten(1), directions, ([1], [-1]))
 
     def _skin(self, moments: Tensor) -> Tensor:
         shifts = self.joints[..., None] - self.orientations @ self.shaped.joints[..., None]

@@ -1,5 +1,7 @@
 """Which poses people take: a usual angle, a spread and a range for each joint, from anatomy and not from data."""
 
+from collections.abc import Callable
+
 import roma
 import torch
 from torch import Tensor
@@ -65,10 +67,15 @@ def usual_rotations() -> Tensor:
     return roma.rotvec_to_rotmat(torch.cat([torch.zeros(1, 3), _USUAL]))
 
 
+def with_slopes(angles_of: Callable[[Tensor], Tensor], pose: Pose) -> tuple[Tensor, Tensor]:
+    """Angles [T, J - 1, 3] of every joint but the pelvis, and their slopes [T, J - 1, 3, 3] along its own step."""
+    nudged = angles_of(pose.rotations[:, 1:] @ _NUDGES[:, None, None])
+    return nudged[0], ((nudged[1:] - nudged[0]) / _NUDGE_RAD).movedim(0, -1)
+
+
 def pose_prior(pose: Pose) -> tuple[Tensor, Tensor]:
     """J'J [T, UNKNOWNS, UNKNOWNS] and J'r [T, UNKNOWNS] of the paper's pose term, with limits added."""
-    nudged = joint_angles(pose.rotations[:, 1:] @ _NUDGES[:, None, None])
-    angles, jacobian = nudged[0], ((nudged[1:] - nudged[0]) / _NUDGE_RAD).movedim(0, -1)
+    angles, jacobian = with_slopes(joint_angles, pose)
     excess = angles - angles.clamp(_LOWEST, _HIGHEST)
     stiffness = _SPREAD**-2 + (excess != 0) / PAST_LIMIT_RAD**2
     pull = (angles - _USUAL) / _SPREAD**2 + excess / PAST_LIMIT_RAD**2

@@ -1,9 +1,10 @@
 """session.toml"""
 
+import re
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from .documents import Table, checked, read_toml
 
@@ -23,6 +24,7 @@ def _folder_name(name: str) -> str:
 
 
 Names = Annotated[tuple[Name, ...], AfterValidator(_distinct)]
+Gender = Annotated[Literal["neutral", "male", "female"], BeforeValidator(lambda word: str(word).strip().lower())]
 
 
 class _Strict(Table):
@@ -52,6 +54,19 @@ class Settings(_Strict):
     subjects: Names = ()
     takes: tuple[TakeSettings, ...] = ()
     scale: Scale | None = None
+    gender: dict[Name, Gender] = {}
+    """Which of a user's body models each subject gets."""
+
+    def gender_of(self, subject: str) -> str:
+        return next((each for name, each in self.gender.items() if name.casefold() == subject.casefold()), "neutral")
+
+    @model_validator(mode="after")
+    def _genders_have_subjects(self) -> Self:
+        listed = {name.casefold() for each in (self, *self.takes) for name in each.subjects}
+        for name in _distinct(tuple(self.gender)):
+            if name.casefold() not in listed and not re.fullmatch(r"subject\d\d+", name.casefold()):
+                raise ValueError(f"[gender] names {name}, who is not among the subjects")
+        return self
 
     @model_validator(mode="after")
     def _takes_differ(self) -> Self:

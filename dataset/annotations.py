@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base import Array
 from ..body.raster import region
-from ..fitting import Bodies
+from ..fitting import Bodies, Contacts
 from ..geometry import Rig
 from ..tracking import Tracks
 
@@ -25,6 +25,7 @@ class Annotations:
     """[T, C], how long after each time that frame was taken."""
     tracks: Tracks | None = None
     bodies: Bodies | None = None
+    contacts: Contacts | None = None
 
     @property
     def subjects(self) -> tuple[str, ...]:

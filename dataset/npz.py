@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from ..base import Array, write_arrays
+from ..fitting.contact import Kind
 from ..geometry.chain import windows
 from ..geometry.skeleton import COCO
 from .annotations import Annotations
+
+_LABELS: dict[str, Kind] = {"contact": "other", "self_contact": "self", "floor_contact": "floor"}
 
 
 def export_npz(annotations: Annotations, path: Path) -> None:
@@ -32,8 +35,10 @@ def export_npz(annotations: Annotations, path: Path) -> None:
     with tempfile.TemporaryFile(dir=path.parent) as scratch:
         if bodies:
             # An hour of two people is 12 GB of vertices, so they pass through the disk.
-            vertices = np.memmap(scratch, np.float32, "w+", shape=(*bodies.contact.shape, 3))
+            vertices = np.memmap(scratch, np.float32, "w+", shape=(*bodies.translation.shape[:2], *bodies.shapes[0].vertices.shape))
             for frames, _ in windows(len(vertices), 200, 0):
                 vertices[frames] = bodies.vertices(frames)
-            arrays |= {"vertices": vertices, "faces": bodies.model.faces, "contact": bodies.contact}
+            arrays |= {"vertices": vertices, "faces": bodies.faces}
+        if contacts := annotations.contacts:
+            arrays |= {name: contacts.labels(kind) for name, kind in _LABELS.items()}
         write_arrays(path, arrays, compress=False)

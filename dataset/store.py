@@ -5,7 +5,7 @@ and never a mixed one.
 """
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain, count
 from pathlib import Path
@@ -17,21 +17,29 @@ from pydantic import BaseModel
 from ..base import Array, InputError, atomic, read_arrays, write_arrays
 from ..body import BodyModel
 from ..capture.documents import checked, read_text
-from ..fitting import Bodies
+from ..fitting import Bodies, Contacts
 from ..geometry import Clock, Lens, Mount, Rig
 from ..tracking import Tracks
 from .annotations import Annotations
 
 FORMAT = 1
-STAGES = ("calibrate", "track", "fit", "preview")
-_FILES = {"calibrate": "cameras.npz", "track": "tracks.npz", "fit": "bodies.npz", "preview": "preview.mp4"}
+_FILES = {
+    "calibrate": "cameras.npz",
+    "track": "tracks.npz",
+    "fit": "bodies.npz",
+    "contact": "contacts.npz",
+    "preview": "preview.mp4",
+}
+STAGES = tuple(_FILES)
 
 
 class _Versioned(BaseModel):
     format: int = FORMAT
 
 
-class _SessionRecord(_Versioned):
+class SessionRecord(_Versioned):
+    source: Path
+    """Where the session was when it was last run."""
     footage: list[str]
     """Fingerprints, which tell this session from another whose folder has the same name."""
     takes: list[str]
@@ -79,6 +87,19 @@ class StoredTake:
     def path(self, stage: str) -> Path:
         return self.folder / _FILES[stage]
 
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.json"
+
+    @property
+    def heat_map(self) -> Path:
+        return self.folder / "contact.png"
+
+    def origin(self) -> SessionRecord | None:
+        """The record of the take's session, unless the take has been copied away from it."""
+        index = self.folder.resolve().parent / "session.json"
+        return _read(SessionRecord, index) if index.exists() else None
+
     def has(self, stage: str, key: str) -> bool:
         """Whether the stage is here, made from the inputs that have this digest."""
         return self._index.exists() and self._record().stages.get(stage) == key and self.path(stage).exists()
@@ -86,11 +107,11 @@ class StoredTake:
     def save(self, stage: str, key: str, annotations: Annotations) -> None:
         """Store a stage in place of the old one and of all that followed it. A preview is written by the caller."""
         earlier = self._record().stages if self._index.exists() else {}
-        kept = {name: earlier[name] for name in STAGES[: STAGES.index(stage)]}
+        kept = {name: earlier[name] for name in STAGES[: STAGES.index(stage)] if name in earlier}
         self._describe(annotations, kept)
-        for later in STAGES[STAGES.index(stage) + 1 :]:
-            self.path(later).unlink(missing_ok=True)
         if stage != "preview":
+            for outdated in (*map(self.path, STAGES[STAGES.index(stage) + 1 :]), self.report, self.heat_map):
+                outdated.unlink(missing_ok=True)
             write_arrays(self.path(stage), _stage_arrays(stage, annotations))
         self._describe(annotations, kept | {stage: key})
 
@@ -102,8 +123,15 @@ class StoredTake:
 
     def bodies(self) -> Bodies:
         arrays = self._read("fit")
-        model = BodyModel(**{field.name: arrays.pop(f"model_{field.name}") for field in fields(BodyModel)})
-        return Bodies(model, **arrays)
+        betas, model_of = arrays.pop("betas"), arrays.pop("model_of")
+        models = [
+            BodyModel.from_arrays({field.name: arrays.pop(f"{field.name}_{n}") for field in fields(BodyModel)})
+            for n in range(model_of.max() + 1)
+        ]
+        return Bodies(tuple(models[n].shaped(own) for n, own in zip(model_of, betas, strict=True)), **arrays)
+
+    def contacts(self) -> Contacts:
+        return Contacts(**self._read("contact"))
 
     def annotations(self) -> Annotations:
         record, arrays = self._record(), self._read("calibrate")
@@ -120,6 +148,7 @@ class StoredTake:
             arrays["lag_s"],
             self.tracks() if "track" in record.stages else None,
             self.bodies() if "fit" in record.stages else None,
+            self.contacts() if "contact" in record.stages else None,
         )
 
     @property
@@ -150,28 +179,29 @@ class StoredTake:
 
 
 def _stage_arrays(stage: str, annotations: Annotations) -> dict[str, Array]:
-    if stage == "track":
-        return _arrays(annotations.tracks)
-    if stage == "fit" and annotations.bodies:
-        return _arrays(annotations.bodies) | {
-            f"model_{name}": each for name, each in _arrays(annotations.bodies.model).items()
-        }
-    return _arrays(annotations) | {
-        f"{name}_{n}": each for n, mount in enumerate(annotations.rig.mounts) for name, each in _arrays(mount).items()
-    }
+    def numbered(parts: Iterable[dict[str, Array]]) -> dict[str, Array]:
+        return {f"{name}_{n}": array for n, part in enumerate(parts) for name, array in part.items()}
+
+    if stage == "calibrate":
+        return _arrays(annotations) | numbered(map(_arrays, annotations.rig.mounts))
+    if stage == "fit" and (bodies := annotations.bodies):
+        models = list(dict.fromkeys(shaped.model for shaped in bodies.shapes))
+        model_of = np.array([models.index(shaped.model) for shaped in bodies.shapes])
+        return _arrays(bodies) | {"betas": bodies.betas, "model_of": model_of} | numbered(map(BodyModel.arrays, models))
+    return _arrays(annotations.tracks if stage == "track" else annotations.contacts)
 
 
 def claim_session(out: Path, source: Path, footage: Sequence[str], takes: Sequence[str]) -> Path:
     """The folder in `out` for a session: the one that already holds its footage's results, or else a new one."""
     for index in sorted(out.glob("*/session.json")):
-        if set(footage) & set(known := _read(_SessionRecord, index).footage):
+        if set(footage) & set(known := _read(SessionRecord, index).footage):
             folder, footage = index.parent, sorted({*footage, *known})
             break
     else:
         longer = f"{source.parent.name}-{source.name}"
         names = chain([source.name, longer], (f"{longer}-{n}" for n in count(2)))
         folder = next(out / name for name in names if not (out / name).exists())
-    _write(folder / "session.json", _SessionRecord(footage=list(footage), takes=list(takes)))
+    _write(folder / "session.json", SessionRecord(source=source, footage=list(footage), takes=list(takes)))
     return folder
 
 
@@ -179,7 +209,7 @@ def stored_takes(folder: Path) -> list[StoredTake]:
     """The takes in the folder of a run, a session or a take."""
     takes = [StoredTake(folder)]
     for index in [*folder.glob("session.json"), *sorted(folder.glob("*/session.json"))]:
-        takes += [StoredTake(index.parent / name) for name in _read(_SessionRecord, index).takes]
+        takes += [StoredTake(index.parent / name) for name in _read(SessionRecord, index).takes]
     if not (started := [take for take in takes if take.started]):
         raise InputError(f"{folder}: holds no results. Give the folder that `clinch4d run` wrote with --out.")
     return started

@@ -1,19 +1,23 @@
 """What tracks say about a body of any topology, as terms for the solver."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..base import Array
-from ..body import Planes, Pose, Posed, Shaped, Targets, first_pose, settle, vertex_normals
-from ..geometry import unit
+from ..body import Planes, Pose, Posed, Shaped, Targets, first_pose, settle
+from ..body.matching import nearest_vertices
+from ..geometry import Rig, ray_distance
 from ..tracking import Tracks
 from ..tracking.outline import EDGE_SOFT_BEYOND
 
 MODEL_M = 0.008
 """How far a tracked keypoint is from the model's own, however well it was seen."""
 FILLED_IN_M = 0.06
-NORMAL_M = 0.04
-"""In matching a point of an outline to a vertex, normals a radian apart count as this distance."""
+RAY_M, HABIT_M = 0.03, 0.04
+"""The error of one confident 2D keypoint, and the part of it that all views share: the detector's own habits."""
 
 
 def keypoint_term(tracks: Tracks, person: int, frames: slice | Array) -> Targets:
@@ -22,17 +26,57 @@ def keypoint_term(tracks: Tracks, person: int, frames: slice | Array) -> Targets
     return Targets.of(tracks.keypoints[frames, person], covariance)
 
 
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """The 2D keypoints of all views, even one that no other view confirms, over a window of frames."""
+
+    frames: slice
+    origins: Array
+    """[T, C, 3]"""
+    directions: Array
+    """[T, P, C, K, 3]"""
+    confidence: Array
+    lag: Array
+    """[T, C], in frames."""
+
+    @classmethod
+    def of(cls, tracks: Tracks, rig: Rig, lag_s: Array, frames: slice) -> Self:
+        cameras, poses = [rig.at(time_s) for time_s in tracks.time_s[frames]], tracks.poses2d[frames]
+        rays = np.array([[each.rays(poses[t, :, n, :, :2]) for n, each in enumerate(now)] for t, now in enumerate(cameras)])
+        origins, rays = np.array([[each.centre for each in now] for now in cameras]), rays.swapaxes(1, 2)
+        confidence = np.where(np.isfinite(rays[..., 0]), poses[..., 2], 0)
+        return cls(frames, origins, np.nan_to_num(rays), confidence, np.nan_to_num(lag_s[frames]) / tracks.step_s)
+
+    def term(self, person: int, frames: slice, body: Posed) -> Targets:
+        """The rays that pass near each keypoint, summed into one target for it."""
+        points, rays = body.keypoints.double().numpy(), self.directions[frames, person]
+        moving = np.gradient(points, axis=0) if len(points) > 1 else 0 * points
+        origins = self.origins[frames, :, None] - self.lag[frames, :, None, None] * moving[:, None]
+        weight = self.confidence[frames, person] / RAY_M**2
+        weight = weight / (1 + (ray_distance(origins, rays, points[:, None]) / (2 * RAY_M)) ** 2) ** 2
+        across = weight[..., None, None] * (np.eye(3) - rays[..., None] * rays[..., None, :])
+        covariance = np.linalg.inv(across.sum(1) + np.eye(3))
+        shift = covariance @ (across @ (origins - points[:, None])[..., None]).sum(1)
+        return Targets.of(points + shift[..., 0], covariance + HABIT_M**2 * np.eye(3))
+
+
 def outline_term(tracks: Tracks, person: int, frames: slice | Array, body: Posed) -> Planes:
     """Each point of the outlines holds the nearest vertex that faces the same way."""
     points, normals = np.split(np.nan_to_num(tracks.outline[frames, person]), 2, -1)
     nearest = np.zeros(points.shape[:2], int)
-    if points.size:
-        skin = body.vertices.numpy()
-        skin = np.concatenate([skin, NORMAL_M * vertex_normals(skin, body.shaped.model.faces)], -1)
-        wanted = np.concatenate([points, NORMAL_M * unit(normals)], -1)
-        for frame in range(len(skin)):
-            nearest[frame] = KDTree(skin[frame], balanced_tree=False, compact_nodes=False).query(wanted[frame])[1]
+    for frame, skin in enumerate(body.vertices.numpy() if points.size else ()):
+        nearest[frame] = nearest_vertices(skin, body.shaped.model.faces, points[frame], normals[frame])
     return Planes.of(nearest, points, normals, EDGE_SOFT_BEYOND)
+
+
+def starting_from(estimates: Sequence[Array | None], tracks: Tracks) -> Tracks:
+    """The tracks with each subject's estimates [T, 21 or 23, 3], where there are any, as the pose to start from."""
+    rotations = tracks.rotations.copy()
+    for person, given in enumerate(estimates):
+        if given is not None:
+            own = rotations[:, person, 1 : 1 + given.shape[1]]
+            own[:] = np.where(np.isfinite(given).all(-1, keepdims=True), given, own)
+    return replace(tracks, rotations=rotations)
 
 
 def starting_body(shaped: Shaped, tracks: Tracks, person: int, frames: slice | Array) -> Posed:

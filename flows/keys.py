@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import fields, is_dataclass
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
@@ -32,15 +33,19 @@ def digest(*parts: object) -> str:
     return total.hexdigest()[:32]
 
 
+def sampled(path: Path) -> str:
+    """Of a large file, from parts of it: any edit to a video or a network changes those, and a video can be 100 GB."""
+    total = hashlib.sha256()
+    with path.open("rb") as file:
+        for place in np.linspace(0, max(0, path.stat().st_size - SAMPLE_BYTES), SAMPLES).astype(int).tolist():
+            file.seek(place)
+            total.update(str(place).encode() + file.read(SAMPLE_BYTES))
+    return total.hexdigest()[:32]
+
+
 def fingerprint(footage: Footage) -> str:
-    """Of a camera's content, wherever it lies. A video is sampled: any edit re-encodes it, and it can be 100 GB."""
+    """Of a camera's content, wherever it lies."""
     total = hashlib.sha256()
     for path in footage.files:
-        if not isinstance(footage, Video):
-            total.update(path.read_bytes())
-            continue
-        with path.open("rb") as file:
-            for place in np.linspace(0, max(0, path.stat().st_size - SAMPLE_BYTES), SAMPLES).astype(int).tolist():
-                file.seek(place)
-                total.update(str(place).encode() + file.read(SAMPLE_BYTES))
+        total.update(sampled(path).encode() if isinstance(footage, Video) else path.read_bytes())
     return total.hexdigest()[:32]

@@ -6,6 +6,7 @@ from typing import Self
 
 from ..capture import Take
 from ..dataset import Annotations
+from ..dataset.report import overlap_figures
 from ..dataset.store import StoredTake
 
 
@@ -18,17 +19,19 @@ class TakeReport:
     """The share of frames in which each subject was found."""
     contact_starts_s: float | None
     """When two meshes first touch, or before fitting when two subjects first come within reach."""
+    overlap: dict[str, float]
     preview: Path | None
 
     @classmethod
     def of(cls, annotations: Annotations, stored: StoredTake, take: Take) -> Self:
-        tracks, bodies, preview = annotations.tracks, annotations.bodies, stored.path("preview")
+        tracks, contacts, preview = annotations.tracks, annotations.contacts, stored.path("preview")
         presence = dict(zip(tracks.subjects, tracks.present.mean(0).tolist(), strict=True)) if tracks else {}
         starts_s = tracks.contact_starts_s if tracks else None
-        if bodies:
-            starts_s = next(iter(take.time_s[bodies.contact.any((1, 2))].tolist()), None)
+        if contacts:
+            starts_s = next(iter(take.time_s[contacts.rows()["frame"][:1]].tolist()), None)
+        overlap = overlap_figures(contacts) if contacts else {}
         seconds = len(take.time_s) * take.step_s
-        return cls(stored.folder, seconds, len(take.footage), presence, starts_s, preview if preview.exists() else None)
+        return cls(stored.folder, seconds, len(take.footage), presence, starts_s, overlap, preview if preview.exists() else None)
 
     def lines(self) -> list[str]:
         lines = [f"{self.folder.parent.name}/{self.folder.name}: {self.seconds:.1f} s from {self.cameras} cameras"]
@@ -37,6 +40,8 @@ class TakeReport:
             lines.append(
                 "  no contact" if self.contact_starts_s is None else f"  contact from {self.contact_starts_s:.2f} s"
             )
+        if self.overlap and self.contact_starts_s is not None:
+            lines.append("  bodies overlap by at most {mP2S_mm:.0f} mm, {mIoU_percent}% and {mIoA_m2} m2".format(**self.overlap))
         return [*lines, f"  results: {self.folder}", *([f"  preview: {self.preview}"] if self.preview else [])]
 
 

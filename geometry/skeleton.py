@@ -34,6 +34,10 @@ SHOULDERS, HIPS = indices("shoulder"), indices("hip")
 TORSO = SHOULDERS + HIPS
 MIRROR = np.array([0, *(k + 1 if k % 2 else k - 1 for k in range(1, len(KEYPOINTS)))])
 """Each keypoint's twin on the other side."""
+LIMB_OF = np.full(len(KEYPOINTS), -1)
+"""Which of the two arms and two legs carries each keypoint; -1 on the head and torso."""
+LIMB_OF[indices("elbow", "wrist", "index", "pinky")] = [0, 1] * 4
+LIMB_OF[indices("knee", "ankle", "big_toe", "small_toe", "heel")] = [2, 3] * 5
 
 
 def _pairs(*pairs: tuple[str, str]) -> list[tuple[int, int]]:

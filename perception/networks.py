@@ -29,6 +29,10 @@ class Choices:
     def of(cls, profile: Profile) -> Self:
         return cls("gpu", "vitpose-base", "sam2.1-small") if profile == "gpu" else cls()
 
+    @property
+    def device(self) -> str:
+        return "cuda" if self.profile == "gpu" else "cpu"
+
     def fetch(self) -> tuple[Path, Path]:
         """Where the pose network and SAM are, once downloaded."""
         return find_weights(self.pose, POSE_MODELS), find_weights(self.sam, SAM_MODELS)
@@ -43,8 +47,8 @@ class Networks:
     """Whether to run SAM on every view in which people overlap, and the pose network on every view."""
 
     @classmethod
-    def load(cls, choices: Choices = Choices()) -> Self:  # noqa: B008
-        device = "cuda" if choices.profile == "gpu" else "cpu"
+    def load(cls, choices: Choices = Choices()) -> Self:
+        device = choices.device
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("The gpu profile needs a CUDA device, and torch finds none. Use --profile cpu.")
         pose_path, sam_path = choices.fetch()

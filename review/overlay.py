@@ -18,12 +18,16 @@ def colour(person: int) -> list[int]:
     return _COLOURS[person % len(_COLOURS)].tolist()
 
 
+def shading(camera: Camera, vertices: Array, faces: Array) -> Array:
+    """[P, V, 1], the brightness of skin that is lit from the camera."""
+    return 0.3 + 0.7 * np.abs((vertex_normals(vertices, faces) * unit(camera.centre - vertices)).sum(-1, keepdims=True))
+
+
 def draw_meshes(picture: Array, camera: Camera, vertices: Array, faces: Array, contact: Array) -> None:
-    drawing = draw(camera, vertices, faces)
-    facing = np.abs((vertex_normals(vertices, faces) * unit(camera.centre - vertices)).sum(-1, keepdims=True))
+    drawing, light = draw(camera, vertices, faces), shading(camera, vertices, faces)
     paint = np.where(contact[..., None], CONTACT, np.array([colour(n) for n in range(len(vertices))])[:, None])
     covered, part = drawing.face >= 0, picture[drawing.region]
-    part[covered] = (1 - OPACITY) * part[covered] + OPACITY * drawing.interpolate(paint * (0.3 + 0.7 * facing))[covered]
+    part[covered] = (1 - OPACITY) * part[covered] + OPACITY * drawing.interpolate(paint * light)[covered]
 
 
 def draw_skeletons(picture: Array, pixels: Array) -> None:

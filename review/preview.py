@@ -22,6 +22,7 @@ STEADY_S = 0.5
 
 def write_preview(path: Path, annotations: Annotations, take: Take, progress: Progress = silent) -> None:
     rig, bodies, ticks = annotations.rig, annotations.bodies, range(len(take.time_s))
+    contacts = annotations.contacts
     views = spread_out(rig.at(take.time_s[0]), VIEWS)
     lenses = {n: take.cameras(rig, 0)[n].lens for n in views}
     framing = {
@@ -34,8 +35,8 @@ def write_preview(path: Path, annotations: Annotations, take: Take, progress: Pr
     def tile(view: int, picture: Array | None, tick: int, vertices: Array | None) -> Array:
         camera = take.cameras(rig, tick)[view]
         picture, camera = close_up(picture, camera, framing[view][tick, :2], framing[view][tick, 2], TILE_PX)
-        if bodies and vertices is not None:
-            draw_meshes(picture, camera, vertices, bodies.model.faces, bodies.contact[tick])
+        if bodies and contacts and vertices is not None:
+            draw_meshes(picture, camera, vertices, bodies.faces, contacts.labels("other", slice(tick, tick + 1))[0])
         draw_skeletons(picture, camera.project(annotations.keypoints3d[tick]))
         write_text(picture, rig.names[view], (8, 20))
         return picture

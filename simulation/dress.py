@@ -18,8 +18,6 @@ class Outfit:
     trousers: Colour
     skin: Colour = (205, 155, 125)
     hair: Colour = (50, 35, 25)
-    loose_m: float = 0.0
-    """How far, on average, the clothes stand off the body."""
 
 
 def dress(shaped: Shaped, outfit: Outfit) -> tuple[Array, Array]:

@@ -32,9 +32,14 @@ class Shoot:
     """Above zero, motion blurs."""
     noise: float = 0.0
     """The sensor's standard deviation, in levels of 255."""
+    loose_m: float = 0.0
+    """How far, on average, clothes stand off the body."""
     dark_s: tuple[float, float] = (0, 0)
     """The first camera is covered from the one time until the other."""
     seed: int = 0
+
+
+ROUGH = Shoot(shutter_s=1 / 60, noise=4, loose_m=0.015, seed=1)
 
 
 def ring(shoot: Shoot) -> Rig:
@@ -86,7 +91,7 @@ class Stage:
         self.colours, self.cloth = (
             np.array(part) for part in zip(*map(dress, [body.shaped for body in bodies], outfits), strict=True)
         )
-        loose_m = np.array([outfit.loose_m for outfit in outfits])[:, None] * self.cloth
+        loose_m = shoot.loose_m * self.cloth
         for skin, time_s in zip(self.skins, self.time_s, strict=True):
             skin += vertex_normals(skin, self.faces) * (loose_m * folds(self.rest, time_s))[..., None]
         self.velocity = np.nan_to_num(np.gradient(self.skins, axis=0)) * shoot.rate_hz if shoot.shutter_s else 0 * self.skins

@@ -15,7 +15,7 @@ from ..geometry.skeleton import LIMB_JOINTS
 @dataclass(frozen=True, eq=False)
 class Truth:
     time_s: Array
-    keypoints: Array
+    keypoints3d: Array
     """[T, P, K, 3]"""
 
     def write(self, path: Path) -> None:

@@ -7,14 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base import Array
-from ..body import Planes, Posed, settle, vertex_normals
+from ..body import Planes, Posed, Targets, settle, vertex_normals
 from ..body.collision import pressing
 from ..body.solver import Term
+from .agreement import Agreement
 from .colours import face_parts
 from .outline import REACH_M, find_edges, outline_planes
-from .person import Person
+from .person import Person, detected
+from .trail import Sample
 from .view import Crowd, Render, View
 
+DEBUG=0
+CONVINCING = 0.05
+"""The gain in `Agreement.evidence` that a limb must bring to jump: about a hand's, in a few views."""
 PRESS_M = 0.03
 """How far bodies may press into each other here. It is lenient, so that a wrong limb cannot shove a right one."""
 
@@ -44,6 +49,31 @@ class Frame:
     def renders(self) -> list[Render]:
         crowd = self.crowd()
         return list(self.pool.map(lambda view: view.render(crowd), self.views))
+
+    def agreement(self, renders: Sequence[Render]) -> Agreement:
+        return Agreement.of(renders, self.people[0].body.shaped.model, len(self.velocity))
+
+    def try_elsewhere(self, samples: Sequence[Sample], terms: Sequence[list[Term]]) -> bool:
+        """Find lost limbs again: move each to where the pose network has it, if that explains the pictures better.
+
+        The network alone cannot be believed, since in a clinch all views can agree on the partner's leg.
+        """
+        moved, evidence = False, None
+        for n, (person, sample) in enumerate(zip(self.people, samples, strict=True)):
+            if (jump := person.elsewhere(sample)) is None:
+                continue
+            evidence, before = evidence or self.agreement(self.renders()).evidence, person.body
+            person.body = settle(before, [jump], 5)
+            own: list[Term] = [Targets.of(person.body.keypoints.numpy(), 0.05**2 * np.eye(3)), detected(sample)]
+            for reach_m in (0.07, REACH_M):
+                person.body = settle(person.body, [*own, self._outlines(reach_m)[n]], 2)
+            after = self.agreement(self.renders()).evidence
+            if DEBUG: print('   jump',n,round(evidence,3),round(after-evidence,3))
+            if after > evidence + CONVINCING:
+                moved, evidence, terms[n][:] = True, after, own
+            else:
+                person.body = before
+        return moved
 
     def fit_outlines(self, terms: Sequence[Sequence[Term]], reaches_m: Sequence[float]) -> list[Planes]:
         """Move each body onto its edges in all views, once for each reach. Returns the last round's edges."""

@@ -62,13 +62,15 @@ class Loop:
         posed = self._views_to_pose(frame, renders, thorough=direction == 0)
         masks = self._masks(frame, renders, sorted(set().union(*posed)), by_sam)
         samples = self._triangulated(frame, tick, self._poses(frame, renders, masks, posed))
-        crowd = frame.crowd()
-        for n, (person, own, sample) in enumerate(zip(people, terms, samples, strict=True)):
-            person.heed(sample, own[0], np.delete(crowd.keypoints, n, 0))
+        for person, own, sample in zip(people, terms, samples, strict=True):
+            person.heed(sample, own[0])
             own.append(detected(sample))
         if by_sam:
             self._learn(frame, frame.renders(), masks)
-        self._update(frame, tick, samples, terms, frame.fit_outlines(terms, REACH_AFTER_M), masks, direction)
+        outlines = frame.fit_outlines(terms, REACH_AFTER_M)
+        if frame.try_elsewhere(samples, terms):
+            outlines = frame.fit_outlines(terms, [REACH_M])
+        self._update(frame, tick, samples, terms, outlines, masks, direction)
 
     def _forecast(
         self, people: Sequence[Person], tick: int, pictures: Pictures, direction: int
@@ -154,10 +156,11 @@ class Loop:
     ) -> None:
         renders = frame.renders()
         masks = dict(enumerate(self.pool.map(cheap_masks, renders)))
+        agreement = frame.agreement(renders)
         self._learn(frame, renders, masks | earlier_masks)
         for n, (person, sample, outline) in enumerate(zip(frame.people, samples, outlines, strict=True)):
             filmed = Filmed.blank(
-                person.body.pose, skin_points(person.body, outline), sample.keypoints, len(self.rig.mounts)
+                person.body.pose, skin_points(person.body, outline), sample.keypoints, np.array([agreement.seen[n],agreement.alien[n]]), len(self.rig.mounts)
             )
             for render, mask in zip(renders, masks.values(), strict=True):
                 at = render.view.index

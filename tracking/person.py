@@ -6,7 +6,7 @@ from ..base import Array
 from ..body import BETAS, BodyModel, Posed, Targets, first_pose, settle
 from ..body.solver import Term, keypoint_covariance, likeliest_betas, shape_evidence
 from ..geometry import length
-from .association import gap_m
+from ..geometry.skeleton import LIMB_JOINTS, LIMB_OF
 from .colours import Palette
 from .forecast import Forecast
 from .trail import Sample, Trail
@@ -46,19 +46,19 @@ class Person:
         self.body = settle(self.body, [Targets.of(points[None], TRACKED_M**2 * np.eye(3), np.inf)], 2)
         return Targets.of(points[None], covariance[None])
 
-    def heed(self, sample: Sample, forecast: Term, others: Array) -> None:
-        """Move towards triangulated keypoints. A limb that was lost jumps to where most views agree that it is,
-        unless that is on one of the other people [P, K, 3].
-        """
-        posed = (sample.poses2d[..., 2] > 0).any(1).sum()
-        agreed = sample.support.sum(1) >= max(3, posed / 2)
-        far = length(sample.keypoints - self.body.keypoints[0].numpy()) > LOST_LIMB_M
-        terms = [forecast, detected(sample, 5)]
-        if (found := agreed & far & (gap_m(sample.keypoints, others) > LOST_LIMB_M / 2)).any():
-            terms.append(
-                Targets.of(np.where(found[:, None], sample.keypoints, np.nan)[None], DETECTOR_M**2 * np.eye(3), np.inf)
-            )
-        self.body = settle(self.body, terms, 6 if found.any() else 3)
+    def heed(self, sample: Sample, forecast: Term) -> None:
+        """Move towards triangulated keypoints, though not far."""
+        self.body = settle(self.body, [forecast, detected(sample, 5)], 3)
+
+    def elsewhere(self, sample: Sample) -> Targets | None:
+        """The keypoints with each limb that several views put far from the body moved there, if there is one."""
+        now = self.body.keypoints[0].numpy()
+        far = (length(sample.keypoints - now) > LOST_LIMB_M) & (LIMB_OF >= 0)
+        far &= sample.support.sum(1) >= min(3, sample.support.shape[1] - 1)
+        if not far[LIMB_JOINTS].any():
+            return None
+        moved = np.isin(LIMB_OF, LIMB_OF[LIMB_JOINTS][far[LIMB_JOINTS]])
+        return Targets.of(np.where(moved[:, None], sample.keypoints, now)[None], DETECTOR_M**2 * np.eye(3), np.inf)
 
     def update(self, terms: list[Term]) -> tuple[Array, Array]:
         """Take the body as this frame's measurement. Returns its keypoints [K, 3] and their covariance."""

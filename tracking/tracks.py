@@ -57,6 +57,10 @@ class Tracks:
     """[P, PARTS, BINS], the share of each colour on each part of the body; [P, 0] from keypoint files."""
 
     @property
+    def step_s(self) -> float:
+        return float(np.diff(self.time_s[:2]).sum()) or 1.0
+
+    @property
     def measured(self) -> Array:
         """[T, P, K]: true where two or more views agree on the keypoint, false where it is inferred."""
         return self.support.any(-1)

@@ -23,14 +23,15 @@ class Filmed:
     outline: Array
     triangulated: Array
     """[K, 3], the keypoints as the pose network alone has them."""
+    agreement: Array
     visible: Array
     boxes: Array
     masks: list[bytes]
 
     @classmethod
-    def blank(cls, pose: Pose, outline: Array, triangulated: Array, views: int) -> Self:
+    def blank(cls, pose: Pose, outline: Array, triangulated: Array, agreement: Array, views: int) -> Self:
         visible, boxes = np.zeros((views, len(triangulated)), bool), np.full((views, 4), np.nan, np.float32)
-        return cls(pose, outline, triangulated, visible, boxes, [b""] * views)
+        return cls(pose, outline, triangulated, agreement, visible, boxes, [b""] * views)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,25 @@
+"""A short check that a set of networks works on this machine."""
+
+from pathlib import Path
+
+from ..base import InputError
+from ..calibration import calibrate
+from ..capture import find_takes, open_session
+from ..perception import Networks
+from ..tracking import track
+from .film import Shoot
+from .scenes import SCENES
+from .truth import measure
+
+ALLOWED_M = 0.03
+
+
+def passes_trial(networks: Networks, folder: Path) -> bool:
+    """Whether they find both people's joints as a generated hug begins. It is filmed into the folder."""
+    truth = SCENES["hug"].film(folder, Shoot(cameras=6, size=(960, 540)), span_s=(1.1, 1.3))
+    rig = calibrate(session := open_session(folder)).rig
+    try:
+        tracks = track(find_takes(session, rig)[0], rig, networks)
+    except InputError:
+        return False
+    return bool(measure(tracks.keypoints, truth.keypoints3d).joints_m.mean() < ALLOWED_M)
