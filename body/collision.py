@@ -1,6 +1,5 @@
 """How far skin is from other bodies and from the rest of its own, and the penetration term that follows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from ..base import Array
 from ..geometry import length
-from .distance import signed_distance
+from .distance import Surface
 from .model import JOINTS, LINEAGE, BodyModel
 from .solver import Planes
 
@@ -19,6 +18,18 @@ NEAR_M = 0.015
 """Skin that is this close gets a wall before it is inside, so that a step cannot carry it in."""
 FREE_FROM = 0.6
 """A limb counts against its own body from this far along its upper bone, which spares armpits and the crotch."""
+
+
+@dataclass(frozen=True)
+class Firmness:
+    error_m: float
+    """The depth that costs one standard deviation."""
+    give_m: float = 0.0
+    """How far flesh gives at no cost, on top of that."""
+    soft_beyond: float = 1.5
+    """Past this many standard deviations, the penalty grows only as a logarithm."""
+    share: float = 0.5
+    """How much of an overlap this side gives up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +47,11 @@ class Gaps:
         numbers = skin.new_zeros(2, len(skin), dtype=torch.int32)
         return cls(torch.full_like(skin[:, 0], torch.inf), torch.zeros_like(skin), numbers[0], numbers[1])
 
-    def look(self, skin: Tensor, asked: Tensor, partner: int, mesh: Tensor, faces: Tensor, within_m: float) -> None:
+    def look(self, skin: Tensor, asked: Tensor, partner: int, mesh: Tensor, surface: Surface, within_m: float) -> None:
         """Take in an obstacle, for the vertices that are numbered in `asked`."""
         if len(asked):
-            distance, direction, vertex = signed_distance(skin[asked], mesh, faces)
-            nearer = distance < self.distance[asked].clamp_max(within_m)
+            distance, direction, vertex = surface.signed_distance(skin[asked], mesh, within_m)
+            nearer = distance < self.distance[asked]
             at = asked[nearer]
             self.distance[at], self.direction[at] = distance[nearer], direction[nearer]
             self.partner[at], self.partner_vertex[at] = partner, vertex[nearer]
@@ -49,8 +60,7 @@ class Gaps:
 @dataclass(frozen=True, eq=False)
 class _Part:
     vertices: Tensor
-    even_vertices: Tensor
-    faces: Tensor
+    surface: Surface
 
 
 @cache
@@ -62,34 +72,31 @@ def _part(model: BodyModel, device: torch.device, limb: tuple[str, str] | None =
         start, end = model.joint_regressor[[root, bend]] @ model.template
         inside = model.skin_weights @ LINEAGE[:, root].numpy() > 0.5
         inside = ~inside if rest else inside & ((model.template - start) @ (end - start) > FREE_FROM * length(end - start) ** 2)
-    even, faces = model.even_vertices, model.faces[inside[model.faces].all(1)].astype(np.int32)
-    return _Part(*(torch.as_tensor(each, device=device) for each in (np.flatnonzero(inside), even[inside[even]], faces)))
+    surface = Surface(model.template, model.faces[inside[model.faces].all(1)], device)
+    return _Part(torch.as_tensor(np.flatnonzero(inside), device=device), surface)
 
 
 _LIMBS = [(f"{side}_{a}", f"{side}_{b}") for side in ("left", "right") for a, b in (("shoulder", "elbow"), ("hip", "knee"))]
 
 
-def gaps_to_others(skins: Tensor, model: BodyModel, person: int, within_m: float, evenly: bool = False) -> Gaps:
-    """From one of the bodies [P, V, 3], which are NaN if absent: for all its vertices, or its `even_vertices`."""
-    skin, whole = skins[person], _part(model, skins.device)
-    gaps, asked = Gaps.blank(skin), whole.even_vertices if evenly else whole.vertices
+def gaps_to_others(skins: Tensor, model: BodyModel, person: int, within_m: float) -> Gaps:
+    """From one of the bodies [P, V, 3], which are NaN if absent."""
+    skin, whole, gaps = skins[person], _part(model, skins.device), Gaps.blank(skins[person])
     for other, mesh in enumerate(skins):
         if other != person:
-            gaps.look(skin, _in_box(skin, asked, mesh, within_m), other, mesh, whole.faces, within_m)
+            gaps.look(skin, _in_box(skin, whole.vertices, mesh, within_m), other, mesh, whole.surface, within_m)
     return gaps
 
 
-def gaps_to_self(skins: Tensor, model: BodyModel, person: int, within_m: float, evenly: bool = False) -> Gaps:
-    """Likewise between each limb and the rest of its own body; with `evenly`, from the limb's side only."""
-    skin = skins[person]
-    gaps = Gaps.blank(skin)
+def gaps_to_self(skins: Tensor, model: BodyModel, person: int, within_m: float) -> Gaps:
+    """Likewise between each limb and the rest of its own body."""
+    skin, gaps = skins[person], Gaps.blank(skins[person])
     for names in _LIMBS:
         limb, rest = _part(model, skin.device, names), _part(model, skin.device, names, rest=True)
-        # A tree over the faces costs far more than this glance.
-        if torch.cdist(skin[limb.even_vertices], skin[rest.even_vertices]).min() < within_m + 0.02:
-            gaps.look(skin, limb.even_vertices if evenly else limb.vertices, person, skin, rest.faces, within_m)
-            if not evenly:
-                gaps.look(skin, _in_box(skin, rest.vertices, skin[limb.vertices], within_m), person, skin, limb.faces, within_m)
+        gaps.look(skin, limb.vertices, person, skin, rest.surface, within_m)
+        if gaps.distance[limb.vertices].isfinite().any():
+            near = _in_box(skin, rest.vertices, skin[limb.vertices], within_m)
+            gaps.look(skin, near, person, skin, limb.surface, within_m)
     return gaps
 
 
@@ -98,21 +105,28 @@ def _in_box(skin: Tensor, asked: Tensor, others: Tensor, margin_m: float) -> Ten
     return asked[((points > low - margin_m) & (points < high + margin_m)).all(1)]
 
 
-def walls(skin: Array, distance: Array, direction: Array, give_m: float, share: float = 0.5) -> Planes:
+def walls(model: BodyModel, skin: Array, distance: Array, direction: Array, firmness: Firmness) -> Planes:
     """The term that holds vertices [T, V, 3] out of what they are a finite distance [T, V] from.
 
-    This body gives up `share` of an overlap. Past 1.5 times `give_m` the penalty grows only as a logarithm.
+    Only the deepest vertex of each patch counts, so that finely meshed hands do not outvote the trunk.
     """
-    deepest = np.argsort(distance, 1)[:, : np.isfinite(distance).sum(1).max()]
-    at = np.arange(len(skin))[:, None], deepest
-    gaps, normals = np.nan_to_num(distance[at], posinf=0), direction[at] * np.isfinite(distance[at])[..., None]
-    points = skin[at] - np.maximum(gaps, share * gaps)[..., None] * normals
-    return Planes.of(deepest, points, normals / give_m, soft_beyond=1.5, one_sided=True)
+    frame, vertex = np.nonzero(np.isfinite(distance))
+    order = np.argsort(distance[frame, vertex], stable=True)
+    order = order[np.unique((frame * len(model.patches) + model.patches[vertex])[order], return_index=True)[1]]
+    at = frame[order], vertex[order]
+    slot = at[0], np.arange(len(order)) - np.searchsorted(at[0], at[0])
+    vertices = np.zeros((len(skin), slot[1].max(initial=-1) + 1), int)
+    points, normals = np.zeros((2, *vertices.shape, 3))
+    gaps = distance[at] + firmness.give_m
+    vertices[slot], normals[slot] = at[1], direction[at] / firmness.error_m
+    points[slot] = skin[at] - np.maximum(gaps, firmness.share * gaps)[:, None] * direction[at]
+    return Planes.of(vertices, points, normals, firmness.soft_beyond, one_sided=True)
 
 
-def pressing(skins: Array | Tensor, model: BodyModel, person: int, give_m: float, itself: bool = False) -> Planes:
+def pressing(skins: Array | Tensor, model: BodyModel, person: int, firmness: Firmness, itself: bool = False) -> Planes:
     """The penetration term of one of the bodies [T, P, V, 3]: against the others, or against itself."""
     skins, find = torch.as_tensor(skins), gaps_to_self if itself else gaps_to_others
-    gaps: Sequence[Gaps] = [find(frame, model, person, NEAR_M, evenly=True) for frame in skins]
-    distance, direction = torch.stack([each.distance for each in gaps]), torch.stack([each.direction for each in gaps])
-    return walls(skins[:, person].cpu().numpy(), distance.cpu().numpy(), direction.cpu().numpy(), give_m)
+    gaps = [find(frame, model, person, NEAR_M) for frame in skins]
+    parts = skins[:, person], torch.stack([each.distance for each in gaps]), torch.stack([each.direction for each in gaps])
+    skin, distance, direction = (part.cpu().numpy() for part in parts)
+    return walls(model, skin, distance, direction, firmness)

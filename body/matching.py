@@ -30,7 +30,7 @@ def with_keypoints_of(reference: BodyModel, model: BodyModel) -> BodyModel:
     No vertex number is assumed, and a hip means the same place on every model, wherever its skeleton has that joint.
     """
     skin, joints = model.template, model.joint_regressor @ model.template
-    normals, even = vertex_normals(skin, model.faces), model.even_vertices
+    normals, even = vertex_normals(skin, model.faces), np.unique(model.patches, return_index=True)[1]
     guess = np.array([joints[JOINTS.index(name)] if name in JOINTS else np.full(3, np.nan) for name in KEYPOINTS])
     shift = (joints - reference.shaped().joints.numpy()).mean(0)
     body = reference.shaped().posed(Pose.from_vectors(np.zeros((1, len(JOINTS), 3)), shift[None]))

@@ -103,9 +103,9 @@ class BodyModel:
         return self.skin_weights.argmax(1)
 
     @cached_property
-    def even_vertices(self) -> Array:
-        """A vertex for each 3 cm of skin, so that finely meshed hands and faces do not outvote the trunk."""
-        return np.unique(np.floor(self.template / 0.03), axis=0, return_index=True)[1]
+    def patches(self) -> Array:
+        """[V], a number for each 3 cm of skin."""
+        return np.unique(np.floor(self.template / 0.03), axis=0, return_inverse=True)[1]
 
     @cached_property
     def vertex_sites(self) -> "Sites":

@@ -73,12 +73,12 @@ def with_slopes(angles_of: Callable[[Tensor], Tensor], pose: Pose) -> tuple[Tens
     return nudged[0], ((nudged[1:] - nudged[0]) / _NUDGE_RAD).movedim(0, -1)
 
 
-def pose_prior(pose: Pose) -> tuple[Tensor, Tensor]:
-    """J'J [T, UNKNOWNS, UNKNOWNS] and J'r [T, UNKNOWNS] of the paper's pose term, with limits added."""
+def pose_prior(pose: Pose, weight: float = 1.0) -> tuple[Tensor, Tensor]:
+    """J'J [T, UNKNOWNS, UNKNOWNS] and J'r [T, UNKNOWNS] of the paper's pose term, with limits added, which keep their weight."""
     angles, jacobian = with_slopes(joint_angles, pose)
     excess = angles - angles.clamp(_LOWEST, _HIGHEST)
-    stiffness = _SPREAD**-2 + (excess != 0) / PAST_LIMIT_RAD**2
-    pull = (angles - _USUAL) / _SPREAD**2 + excess / PAST_LIMIT_RAD**2
+    stiffness = weight / _SPREAD**2 + (excess != 0) / PAST_LIMIT_RAD**2
+    pull = weight * (angles - _USUAL) / _SPREAD**2 + excess / PAST_LIMIT_RAD**2
     blocks = jacobian.mT @ (stiffness[..., None] * jacobian)
     hessian = torch.zeros(len(angles), UNKNOWNS // 3, 3, UNKNOWNS // 3, 3)
     hessian.diagonal(dim1=1, dim2=3)[..., 1:-1] = blocks.movedim(1, -1)

@@ -116,9 +116,9 @@ class Planes:
         return weight * residual, jacobian(body, sites, points, weight[..., None] * self.normals, with_shape)
 
 
-def normal_equations(body: Posed, terms: Sequence[Term], with_shape: bool = False) -> tuple[Tensor, Tensor]:
+def normal_equations(body: Posed, terms: Sequence[Term], with_shape: bool = False, prior_weight: float = 1.0) -> tuple[Tensor, Tensor]:
     """J'J and J'r of each frame, for the terms and the pose prior."""
-    hessian, gradient = pose_prior(body.pose)
+    hessian, gradient = pose_prior(body.pose, prior_weight)
     hessian = hessian + _DAMPING
     if with_shape:
         hessian = torch.nn.functional.pad(hessian, (0, BETAS, 0, BETAS))
@@ -154,9 +154,9 @@ def shape_evidence(body: Posed, terms: Sequence[Term]) -> tuple[Array, Array]:
     return matrix, matrix @ body.shaped.betas - slope
 
 
-def likeliest_betas(matrix: Array, vector: Array) -> Array:
+def likeliest_betas(matrix: Array, vector: Array, prior_weight: float = 1.0) -> Array:
     """Solve `shape_evidence` under the paper's shape prior.
 
     The mean of the frames counts as one frame, since their errors (clothing, the detector's habits) repeat.
     """
-    return np.linalg.solve(matrix + np.eye(BETAS), vector)
+    return np.linalg.solve(matrix + prior_weight * np.eye(BETAS), vector)

@@ -3,8 +3,6 @@
 import zipfile
 from pathlib import Path
 
-import numpy as np
-
 from ..base import Array, InputError, read_arrays
 from .session import named
 

@@ -1,7 +1,7 @@
-"""Limbs that have passed right through each other.
+"""Limbs that are deep in each other, or have passed right through.
 
-The nearest skin would push them out on the far side. Time tells the right one: if the axes of two limbs pass through
-each other and soon pass back, the frames between are on the wrong side.
+The nearest skin then pulls both ways, or out on the far side. Their axes tell the way out, and time tells the side: if
+two axes pass through each other and soon pass back, the frames between are on the wrong one.
 """
 
 import numpy as np
@@ -12,6 +12,8 @@ from ..geometry.skeleton import LIMBS
 
 RADII_M = np.repeat([0.04, 0.03, 0.065, 0.045], 2)
 """Of `LIMBS`, on a slim person."""
+DEEP = 0.75
+"""Of the sum of two radii."""
 LONGEST_S = 1.5
 
 
@@ -24,24 +26,32 @@ def uncrossing(keypoints: Array, step_s: float) -> Array:
     limbs = keypoints[:, person[:, None], ends]
     along, apart = _closest(limbs[:, pairs[:, 0]], limbs[:, pairs[:, 1]])
     reach = radius[pairs].sum(1)
-    close = (length(apart) < 1.5 * reach) & ((along > 0) & (along < 1)).all(-1)
-    passed = close[:-1] & close[1:] & ((unit(apart[:-1]) * unit(apart[1:])).sum(-1) < -0.5)
+    gap = np.where(((along > 0) & (along < 1)).all(-1), length(apart), np.inf)
+    side = _sides(unit(apart), gap < 1.5 * reach, step_s)
+    frame, pair = np.nonzero(side * gap < DEEP * reach)
 
-    wanted = np.full_like(keypoints, np.nan)
+    shift = (side[frame, pair] * reach[pair])[:, None] * unit(apart[frame, pair]) - apart[frame, pair]
+    moves = np.zeros_like(keypoints)
+    for limb, at, sign in zip(pairs[pair].T, along[frame, pair].T, (1, -1), strict=True):
+        # The least movement of the ends that carries the crossing point there. The thinner limb moves more.
+        levers = np.column_stack([1 - at, at])
+        levers *= (sign * (1 - radius[limb] / reach[pair]) / (levers**2).sum(1))[:, None]
+        np.add.at(moves, (frame[:, None], person[limb, None], ends[limb]), levers[..., None] * shift[:, None])
+    return np.where(moves.any(-1, keepdims=True), keypoints + moves, np.nan)
+
+
+def _sides(directions: Array, close: Array, step_s: float) -> Array:
+    """[T, N]: -1 where a pair is on the wrong side, and otherwise 1."""
+    passed = close[:-1] & close[1:] & ((directions[:-1] * directions[1:]).sum(-1) < -0.5)
+    side = np.ones(close.shape)
     for pair in np.flatnonzero(passed.sum(0) > 1):
         passes = (np.flatnonzero(passed[:, pair]) + 1).tolist()
         while len(passes) > 1:
             wrong = slice(passes.pop(0), passes[0])
-            if (wrong.stop - wrong.start) * step_s > LONGEST_S or not close[wrong, pair].all():
-                continue
-            passes.pop(0)
-            shift = -unit(apart[wrong, pair]) * (reach[pair] + length(apart[wrong, pair]))[:, None]
-            for side, (limb, sign) in enumerate(zip(pairs[pair], (1, -1), strict=True)):
-                # The least movement of the ends that carries the crossing point there. The thinner limb moves more.
-                levers = np.stack([1 - along[wrong, pair, side], along[wrong, pair, side]], 1)
-                levers *= sign * (1 - radius[limb] / reach[pair]) / (levers**2).sum(1, keepdims=True)
-                wanted[wrong, person[limb], ends[limb]] = limbs[wrong, limb] + levers[..., None] * shift[:, None]
-    return wanted
+            if (wrong.stop - wrong.start) * step_s <= LONGEST_S and close[wrong, pair].all():
+                side[wrong, pair] = -1
+                passes.pop(0)
+    return side
 
 
 def _closest(a: Array, b: Array) -> tuple[Array, Array]:

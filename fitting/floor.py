@@ -7,7 +7,7 @@ from scipy.optimize import least_squares
 
 from ..base import Array
 from ..body import Planes, Posed, Shaped
-from ..body.collision import NEAR_M, walls
+from ..body.collision import NEAR_M, Firmness, walls
 from ..geometry import Rig, frame_from, unit
 from ..geometry.stage import up_direction
 from ..tracking import Tracks
@@ -17,7 +17,7 @@ FRAMES = 40
 SAME_FLOOR_M = 0.06
 TILT_RAD, SOLE_M = 0.05, 0.03
 """How far the cameras' idea of up is from the truth, and a body's lowest point from the floor."""
-GIVE_M = 0.01
+FIRMNESS = Firmness(0.005, share=1)
 
 
 def height(floor: Array, points: Array) -> Array:
@@ -52,8 +52,7 @@ def find_floor(tracks: Tracks, shapes: Sequence[Shaped], rig: Rig) -> Array:
 
 
 def floor_term(floor: Array, body: Posed) -> Planes:
-    skin, even = body.vertices.numpy(), body.shaped.model.even_vertices
-    distance = np.full(skin.shape[:2], np.inf, np.float32)
-    distance[:, even] = height(floor, skin[:, even])
+    skin = body.vertices.numpy()
+    distance = height(floor.astype(np.float32), skin)
     distance[distance > NEAR_M] = np.inf
-    return walls(skin, distance, np.broadcast_to(floor[:3], skin.shape), GIVE_M, share=1)
+    return walls(body.shaped.model, skin, distance, np.broadcast_to(floor[:3], skin.shape), FIRMNESS)

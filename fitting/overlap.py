@@ -4,10 +4,9 @@ from concurrent.futures import Executor
 from itertools import combinations
 
 import numpy as np
-import torch
 
 from ..base import Array
-from ..body.distance import signed_distance
+from ..body.distance import Surface
 from ..body.model import tensor
 from ..geometry import length
 from .bodies import Bodies
@@ -35,12 +34,12 @@ def worst_iou(bodies: Bodies, rough_m3: Array, pool: Executor) -> float:
 
 def volume_iou(a: Array, b: Array, faces: Array) -> float:
     """The intersection of two closed meshes over their union, by counting cells. Only those near both are split."""
-    corners, cell_m = torch.as_tensor(faces, dtype=torch.int32), 8 * CELL_M
+    surface, cell_m = Surface(a, faces), 8 * CELL_M
     low, high = np.maximum(a.min(0), b.min(0)), np.minimum(a.max(0), b.max(0))
     points = np.stack(np.meshgrid(*map(np.arange, low, high + cell_m, [cell_m] * 3)), -1).reshape(-1, 3)
     eighths = np.stack(np.meshgrid(*[[-0.25, 0.25]] * 3), -1).reshape(-1, 3)
     while len(points):
-        outside = np.maximum(*(signed_distance(tensor(points), tensor(mesh), corners)[0].numpy() for mesh in (a, b)))
+        outside = np.maximum(*(surface.signed_distance(tensor(points), tensor(mesh), cell_m)[0].numpy() for mesh in (a, b)))
         if cell_m <= CELL_M:
             shared = (outside < 0).sum() * cell_m**3
             return float(shared / (sum(np.linalg.det(mesh[faces].astype(float)).sum() / 6 for mesh in (a, b)) - shared))

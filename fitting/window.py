@@ -10,7 +10,7 @@ import torch
 from ..base import Array, Progress, silent
 from ..base.native import workers
 from ..body import JOINTS, Pose, Posed, Shaped, Targets
-from ..body.collision import pressing
+from ..body.collision import Firmness, pressing
 from ..body.mixture import PoseMixture
 from ..body.model import tensor
 from ..body.solver import Term, normal_equations
@@ -28,8 +28,10 @@ SETTLED = 2
 """A window begins with this many frames of the one before and cannot move them, so that it leaves no seam."""
 ROUNDS, STEPS = 4, 2
 """Each round finds anew which vertices lie on outlines and in other bodies. The first has no collision term."""
-PRESS_M, SELF_PRESS_M = 0.005, 0.015
-"""How far flesh gives."""
+OTHERS, ITSELF = Firmness(0.005, 0.004, 4, 0.6), Firmness(0.01, 0.005)
+FILMED_PRIOR = 0.2
+"""Keypoints that were tracked in video have had the pull of the pose prior once already."""
+UNCROSS_M = 0.005
 
 
 @dataclass(frozen=True)
@@ -113,11 +115,11 @@ def _fit_window(stints: Sequence[_Stint], tracks: Tracks, rays: Rays, floor: Arr
             *([settings.pose_prior] if settings.pose_prior else []),
         ]
         if skins is not None and sides is not None:
-            terms.append(pressing(skins[local(stint)], body.shaped.model, person, PRESS_M))
-            terms.append(pressing(skins[local(stint)], body.shaped.model, person, SELF_PRESS_M, itself=True))
-            terms.append(Targets.of(sides[local(stint), person], PRESS_M**2 * np.eye(3), np.inf))
+            terms.append(pressing(skins[local(stint)], body.shaped.model, person, OTHERS))
+            terms.append(pressing(skins[local(stint)], body.shaped.model, person, ITSELF, itself=True))
+            terms.append(Targets.of(sides[local(stint), person], UNCROSS_M**2 * np.eye(3), np.inf))
         for _ in range(STEPS):
-            stint.body = _step(stint.body, terms, floor, stint.settled, step_s)
+            stint.body = _step(stint.body, terms, floor, stint.settled, tracks)
 
     skins = sides = None
     for turn in range(ROUNDS if stints else 0):
@@ -127,9 +129,9 @@ def _fit_window(stints: Sequence[_Stint], tracks: Tracks, rays: Rays, floor: Arr
         list(pool.map(improve, stints))
 
 
-def _step(body: Posed, terms: Sequence[Term], floor: Array, settled: int, step_s: float) -> Posed:
-    hessian, gradient = normal_equations(body, terms)
+def _step(body: Posed, terms: Sequence[Term], floor: Array, settled: int, tracks: Tracks) -> Posed:
+    hessian, gradient = normal_equations(body, terms, prior_weight=FILMED_PRIOR if tracks.outline.size else 1)
     hessian[:settled] += 1e12 * torch.eye(hessian.shape[1])
     chain = Chain(hessian.numpy(), gradient.numpy())
-    add_steadiness(chain, body, floor, step_s)
+    add_steadiness(chain, body, floor, tracks.step_s)
     return body.shaped.posed(body.pose.stepped(tensor(chain.solve())))

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ..base import Array
 from ..body import JOINTS, Pose, Posed, Shaped, Targets, settle
-from ..body.collision import pressing
+from ..body.collision import Firmness, pressing
 from ..body.model import tensor
 from ..geometry import length
 
@@ -83,7 +83,7 @@ def keep_apart(bodies: Sequence[Posed]) -> list[Posed]:
     for _ in range(4):
         skins = np.stack([body.vertices.numpy() for body in moved], 1)
         moved = [
-            settle(body, [wanted[n], pressing(skins, body.shaped.model, n, 0.008)], 2) for n, body in enumerate(moved)
+            settle(body, [wanted[n], pressing(skins, body.shaped.model, n, Firmness(0.008))], 2) for n, body in enumerate(moved)
         ]
     return [_steadied(body) for body in moved]
 

@@ -1,6 +1,7 @@
 """Inputs with known answers, for tests in several folders."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ def shared(path):
     return SHARED / path
 
 
+@cache
 def acted(scene, start_s=0.0, end_s=None, rate_hz=20):
     return SCENES[scene].act(default_body(), np.arange(start_s, end_s or SCENES[scene].seconds, 1 / rate_hz), 0)
 

@@ -30,13 +30,17 @@ MEMORY = 0.97
 NOISE = 5.0
 """Of a pixel that has not changed, in levels of 255."""
 DARKEST_SHADOW = 0.35
+BOX_MARGIN = 0.08
+
+
+def part_of(joint: str) -> int:
+    return next(n for n, names in enumerate(_PARTS) if joint.rpartition("_")[2] in names)
 
 
 @cache
 def face_parts(model: BodyModel) -> Array:
     """[F], the part that each face belongs to."""
-    part = [next(n for n, names in enumerate(_PARTS) if joint.rpartition("_")[2] in names) for joint in JOINTS]
-    return np.array(part, np.int32)[model.owners[model.faces[:, 0]]]
+    return np.array(list(map(part_of, JOINTS)), np.int32)[model.owners[model.faces[:, 0]]]
 
 
 def shares(counts: Array) -> Array:
@@ -71,12 +75,26 @@ class Backdrop:
 
     def likelihood(self, picture: Array, region: tuple[slice, slice], bins: Array) -> Array:
         """[H, W]: how well the room explains each pixel in the region, on the scale of `shares`."""
+        self._expose_as(picture)
+        return _likelihood(picture[region], self._plate[region], shares(self._counts)[bins])
+
+    def glimpse(self, picture: Array, boxes: Array) -> None:
+        """Fill in what is unknown from a picture of any size, outside the boxes [N, 4] of the people in it."""
+        small = cv2.resize(picture, self.size, interpolation=cv2.INTER_AREA)
+        self._expose_as(small)
+        wanted = np.isnan(self._plate[..., 0])
+        for corners in boxes.reshape(-1, 2, 2) * self.size[0] / picture.shape[1]:
+            margin = BOX_MARGIN * np.ptp(corners, axis=0).max()
+            (left, top), (right, bottom) = np.maximum(corners + np.array([[-margin], [margin]]), 0).astype(int)
+            wanted[top:bottom, left:right] = False
+        self._plate[wanted] = small[wanted]
+
+    def _expose_as(self, picture: Array) -> None:
         gain = _exposure(picture[::8, ::8], self._plate[::8, ::8])
         if not 0.5 < gain < 2:
             self._plate[:] = np.nan
         elif abs(gain - 1) > 0.005:
             self._plate *= gain
-        return _likelihood(picture[region], self._plate[region], shares(self._counts)[bins])
 
     def learn(self, picture: Array, region: tuple[slice, slice], bins: Array, covered: Array, margin_px: float) -> None:
         """Take in a picture, all but the pixels [H, W] of the region that people cover, and those near them."""

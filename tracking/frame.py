@@ -2,26 +2,30 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..base import Array
 from ..body import Planes, Posed, Targets, settle, vertex_normals
-from ..body.collision import pressing
+from ..body.collision import Firmness, pressing
 from ..body.solver import Term
+from ..geometry import length
 from .agreement import Agreement
 from .colours import face_parts
 from .outline import REACH_M, find_edges, outline_planes
-from .person import Person, detected
+from .person import DETECTOR_M, Person, detected
+from .search import lost_limb, search_limb, without_limb
 from .trail import Sample
 from .view import Crowd, Render, View
 
 DEBUG=0
 CONVINCING = 0.05
 """The gain in `Agreement.evidence` that a limb must bring to jump: about a hand's, in a few views."""
-PRESS_M = 0.03
-"""How far bodies may press into each other here. It is lenient, so that a wrong limb cannot shove a right one."""
+OWN_SHARE = 0.25
+"""Of the evidence that a real person brings alone, they bring at least this among others."""
+FIRMNESS = Firmness(0.03)
+"""Collision is lenient here, so that a wrong limb cannot shove a right one."""
 
 
 @dataclass(eq=False)
@@ -46,39 +50,60 @@ class Frame:
             face_parts(model),
         )
 
-    def renders(self) -> list[Render]:
-        crowd = self.crowd()
+    def renders(self, vertices: Array | None = None) -> list[Render]:
+        """Of the crowd, or of other vertices in its place. Those that are NaN are not drawn."""
+        crowd = self.crowd() if vertices is None else replace(self.crowd(), vertices=vertices)
         return list(self.pool.map(lambda view: view.render(crowd), self.views))
 
     def agreement(self, renders: Sequence[Render]) -> Agreement:
         return Agreement.of(renders, self.people[0].body.shaped.model, len(self.velocity))
 
-    def try_elsewhere(self, samples: Sequence[Sample], terms: Sequence[list[Term]]) -> bool:
-        """Find lost limbs again: move each to where the pose network has it, if that explains the pictures better.
+    def ghost(self) -> Person | None:
+        """Someone who explains little that the others do not: limbs of several people, taken for one more."""
+        skins = self.crowd().vertices
+
+        def evidence(drawn: Array) -> float:
+            return self.agreement(self.renders(np.where(drawn[:, None, None], skins, np.nan))).evidence
+
+        alone, together = np.eye(len(skins), dtype=bool)[: len(self.people)], evidence(np.ones(len(skins), bool))
+        shares = [(together - evidence(~only)) / max(evidence(only), 1e-9) for only in alone]
+        if DEBUG: print('   shares',np.round(shares,2))
+        return self.people[int(np.argmin(shares))] if len(skins) > 1 and min(shares) < OWN_SHARE else None
+
+    def find_lost_limbs(self, samples: Sequence[Sample], terms: Sequence[list[Term]]) -> bool:
+        """Move limbs to where the pose network or their colours put them, if that explains the pictures better.
 
         The network alone cannot be believed, since in a clinch all views can agree on the partner's leg.
         """
-        moved, evidence = False, None
+        first = best = self.agreement(self.renders())
         for n, (person, sample) in enumerate(zip(self.people, samples, strict=True)):
-            if (jump := person.elsewhere(sample)) is None:
-                continue
-            evidence, before = evidence or self.agreement(self.renders()).evidence, person.body
-            person.body = settle(before, [jump], 5)
-            own: list[Term] = [Targets.of(person.body.keypoints.numpy(), 0.05**2 * np.eye(3)), detected(sample)]
-            for reach_m in (0.07, REACH_M):
-                person.body = settle(person.body, [*own, self._outlines(reach_m)[n]], 2)
-            after = self.agreement(self.renders()).evidence
-            if DEBUG: print('   jump',n,round(evidence,3),round(after-evidence,3))
-            if after > evidence + CONVINCING:
-                moved, evidence, terms[n][:] = True, after, own
-            else:
-                person.body = before
-        return moved
+            if (keypoints := person.elsewhere(sample)) is not None:
+                best = self._try(n, keypoints, sample, terms[n], best)
+            if (limb := lost_limb(best, n)) is not None:
+                renders = self.renders(without_limb(self.crowd().vertices, person.body.shaped.model, n, limb))
+                best = self._try(n, search_limb(renders, n, limb), sample, terms[n], best, limb)
+        return best is not first
+
+    def _try(self, n: int, keypoints: Array, sample: Sample, terms: list[Term], best: Agreement, tag=None) -> Agreement:
+        person, before = self.people[n], self.people[n].body
+        if np.nanmax(length(keypoints - before.keypoints[0].numpy())) < REACH_M:
+            return best
+        person.body = settle(before, [Targets.of(keypoints[None], DETECTOR_M**2 * np.eye(3), np.inf)], 5)
+        own: list[Term] = [Targets.of(person.body.keypoints.numpy(), 0.05**2 * np.eye(3)), detected(sample)]
+        for reach_m in (0.07, REACH_M):
+            person.body = settle(person.body, [*own, self._outlines(reach_m)[n]], 2)
+        tried = self.agreement(self.renders())
+        if DEBUG: print('   jump',n,tag,round(tried.evidence-best.evidence,3))
+        if tried.evidence > best.evidence + CONVINCING:
+            terms[:] = own
+            return tried
+        person.body = before
+        return best
 
     def fit_outlines(self, terms: Sequence[Sequence[Term]], reaches_m: Sequence[float]) -> list[Planes]:
         """Move each body onto its edges in all views, once for each reach. Returns the last round's edges."""
         skins, numbers = self.crowd().vertices[None], range(len(self.people))
-        pressed = list(self.pool.map(lambda n: pressing(skins, self.people[n].body.shaped.model, n, PRESS_M), numbers))
+        pressed = list(self.pool.map(lambda n: pressing(skins, self.people[n].body.shaped.model, n, FIRMNESS), numbers))
         outlines: list[Planes] = []
         for reach_m in reaches_m:
             outlines = self._outlines(reach_m)

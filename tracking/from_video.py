@@ -14,7 +14,7 @@ from ..perception import Networks
 from .association import apart_m, novelty
 from .loop import Loop
 from .person import Person
-from .scout import NEW, Find, scout
+from .scout import NEW, Find, Scout
 from .subjects import in_contact
 from .trail import LOST_AFTER_S, SAME_PLACE_M, Trail
 
@@ -24,22 +24,32 @@ NEARLY_BEST = 0.93
 def follow_video(take: Take, rig: Rig, networks: Networks, progress: Progress) -> list[Trail]:
     model = default_body(progress)
     known: list[Person] = []
+
+    def take_up(find: Find) -> None:
+        there = _keypoints(known, find.tick)
+        people = [Person(model, sample) for sample in find.people if novelty(sample.keypoints, there) > NEW]
+        if not people:
+            return
+        loop = Loop(scout, list(known))
+        with closing(take.pictures([find.tick], pool)) as pictures:
+            people = loop.start(people, find.tick, next(pictures))
+        people = [each for each in _still_there(people, known, find.tick) if each.trail.samples[find.tick].seen]
+        _follow(loop, people, find.tick, range(find.tick + 1, len(take.time_s)), progress)
+        _follow(loop, people, find.tick, range(find.tick - 1, -1, -1), progress)
+        known.extend(people)
+        for person in known:
+            person.trail.trim()
+            person.trail.colours = person.palette.shares
+
     with workers() as pool:
-        for find in _clearest_first(scout(take, rig, networks, pool, progress)):
-            there = _keypoints(known, find.tick)
-            people = [Person(model, sample) for sample in find.people if novelty(sample.keypoints, there) > NEW]
-            if not people:
-                continue
-            loop = Loop(take, rig, networks, pool, list(known))
-            with closing(take.pictures([find.tick], pool)) as pictures:
-                loop.start(people, find.tick, next(pictures))
-            people = [each for each in _still_there(people, known, find.tick) if each.trail.samples[find.tick].seen]
-            _follow(loop, people, find.tick, range(find.tick + 1, len(take.time_s)), progress)
-            _follow(loop, people, find.tick, range(find.tick - 1, -1, -1), progress)
-            known += people
-            for person in known:
-                person.trail.trim()
-                person.trail.colours = person.palette.shares
+        scout = Scout(take, rig, networks, pool, progress)
+        finds = scout.survey()
+        for find in _clearest_first(finds):
+            take_up(find)
+        # Someone who is under a partner from first to last shows only once the partner is known.
+        if 0 < len(known) < max(2, len(take.subjects)) and any(find.harder for find in finds):
+            for find in _clearest_first(scout.look_behind(known)):
+                take_up(find)
     return [person.trail for person in known]
 
 

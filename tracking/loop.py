@@ -5,7 +5,7 @@ what is hidden, and outlines to hold against the picture.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -13,19 +13,17 @@ import numpy as np
 from ..base import Array
 from ..body import Planes
 from ..body.solver import Term
-from ..capture import Take
-from ..geometry import Rig
-from ..geometry.stage import aim_point
-from ..perception import Mask, Networks, Target, find_poses
+from ..perception import Mask, Target, find_poses
 from ..perception.crops import nobody
 from .association import Sightings, samples_of
 from .frame import Frame
 from .masks import cheap_masks, colour_counts, doubt, overlap, packed, sam_masks
 from .outline import REACH_M, skin_points
 from .person import Person, detected
+from .scout import Scout
 from .subjects import in_contact
 from .trail import Filmed, Sample
-from .view import Render, View, backdrop_for, best_views
+from .view import Render, View, best_views
 
 POSE_VIEWS_APART, POSE_VIEWS_IN_CONTACT = 4, 8
 """The pose network runs on this many views of a person. Outlines come from all."""
@@ -40,20 +38,30 @@ Pictures = Sequence[Array | None]
 class Loop:
     """Follows people through a take, among others whose trails are already known."""
 
-    def __init__(self, take: Take, rig: Rig, networks: Networks, pool: Executor, others: Sequence[Person]) -> None:
-        self.take, self.rig, self.networks, self.pool, self.others = take, rig, networks, pool, others
-        cameras = take.cameras(rig, 0)
-        self._backdrops = [backdrop_for(camera, aim_point(cameras)) for camera in cameras]
+    def __init__(self, scout: Scout, others: Sequence[Person]) -> None:
+        self.take, self.rig, self.networks, self.pool = scout.take, scout.rig, scout.networks, scout.pool
+        self.others = others
+        # A copy, since this loop will take anyone whom it does not follow for part of the room.
+        self._backdrops = deepcopy(scout.backdrops)
         self._since_sam_s = 0.0
 
-    def start(self, people: Sequence[Person], tick: int, pictures: Pictures) -> None:
-        """Go round on one frame until the bodies sit on the people. SAM teaches the first colours."""
+    def start(self, people: Sequence[Person], tick: int, pictures: Pictures) -> list[Person]:
+        """Go round on one frame until the bodies sit on the people, and return those who prove to be real.
+
+        SAM teaches the first colours.
+        """
+        people = list(people)
         for turn in range(START_ROUNDS):
-            self.step(people, tick, pictures, 0, by_sam=turn < START_SAM_ROUNDS)
+            frame = self.step(people, tick, pictures, 0, by_sam=turn < START_SAM_ROUNDS)
+            if turn and (ghost := frame.ghost()):
+                people.remove(ghost)
+            if not people:
+                break
+        return people
 
     def step(
         self, people: Sequence[Person], tick: int, pictures: Pictures, direction: int, by_sam: bool = False
-    ) -> None:
+    ) -> Frame:
         """Add a frame to the people's trails. `direction` is 1 or -1 in time, or 0 to look at the same frame again."""
         frame, terms = self._forecast(people, tick, pictures, direction)
         if not by_sam:
@@ -68,9 +76,10 @@ class Loop:
         if by_sam:
             self._learn(frame, frame.renders(), masks)
         outlines = frame.fit_outlines(terms, REACH_AFTER_M)
-        if frame.try_elsewhere(samples, terms):
+        if not by_sam and frame.find_lost_limbs(samples, terms):
             outlines = frame.fit_outlines(terms, [REACH_M])
         self._update(frame, tick, samples, terms, outlines, masks, direction)
+        return frame
 
     def _forecast(
         self, people: Sequence[Person], tick: int, pictures: Pictures, direction: int

@@ -16,6 +16,8 @@ DETECTOR_M = 0.015
 TRACKED_M = 0.006
 """Likewise for the tracked body and the real one."""
 LOST_LIMB_M = 0.12
+SHAPE_PRIOR = 4.0
+"""Firmer than in fitting: a body that swells onto a wall of its own colour then finds its edges there."""
 
 
 def detected(sample: Sample, soft_beyond: float = 2.5) -> Targets:
@@ -50,7 +52,7 @@ class Person:
         """Move towards triangulated keypoints, though not far."""
         self.body = settle(self.body, [forecast, detected(sample, 5)], 3)
 
-    def elsewhere(self, sample: Sample) -> Targets | None:
+    def elsewhere(self, sample: Sample) -> Array | None:
         """The keypoints with each limb that several views put far from the body moved there, if there is one."""
         now = self.body.keypoints[0].numpy()
         far = (length(sample.keypoints - now) > LOST_LIMB_M) & (LIMB_OF >= 0)
@@ -58,7 +60,7 @@ class Person:
         if not far[LIMB_JOINTS].any():
             return None
         moved = np.isin(LIMB_OF, LIMB_OF[LIMB_JOINTS][far[LIMB_JOINTS]])
-        return Targets.of(np.where(moved[:, None], sample.keypoints, now)[None], DETECTOR_M**2 * np.eye(3), np.inf)
+        return np.where(moved[:, None], sample.keypoints, now)
 
     def update(self, terms: list[Term]) -> tuple[Array, Array]:
         """Take the body as this frame's measurement. Returns its keypoints [K, 3] and their covariance."""
@@ -74,7 +76,7 @@ class Person:
         rate = max(1 / self._shape_frames, 0.03)
         self._shape_matrix += rate * (matrix - self._shape_matrix)
         self._shape_vector += rate * (vector - self._shape_vector)
-        shaped = self.body.shaped.model.shaped(likeliest_betas(self._shape_matrix, self._shape_vector))
+        shaped = self.body.shaped.model.shaped(likeliest_betas(self._shape_matrix, self._shape_vector, SHAPE_PRIOR))
         held = Targets.of(self.body.keypoints.numpy(), TRACKED_M**2 * np.eye(3))
         self.body = settle(shaped.posed(self.body.pose), [held], 1)
 

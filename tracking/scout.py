@@ -8,13 +8,16 @@ import cv2
 import numpy as np
 
 from ..base import Array, Progress
+from ..body import Posed, draw
 from ..capture import Take
 from ..geometry import Camera, Rig
 from ..geometry.skeleton import LIMB_JOINTS, STICKS, TORSO, middle
 from ..geometry.stage import on_stage, spread_out
-from ..perception import Mask, Networks, Target, find_poses
+from ..perception import Mask, Networks, PoseNetwork, Target, find_poses
 from .association import Sightings, group, novelty, samples_of
+from .person import Person
 from .trail import Sample
+from .view import backdrops_for
 
 EVERY_S = 2.0
 FEWEST_FRAMES, CLOSER_FRAMES = 4, 5
@@ -32,11 +35,12 @@ class Find:
 
     tick: int
     people: list[Sample]
+    harder: bool
 
     @property
     def clarity(self) -> float:
-        # The root makes two people half seen worth more than one seen well.
-        return sum(np.sqrt(_agreeing(person)) for person in self.people)
+        # The root makes two people half seen worth more than one seen well. A third is too often a mix of them.
+        return float(np.sqrt(sorted(map(_agreeing, self.people))[-2:]).sum())
 
 
 def _agreeing(person: Sample) -> float:
@@ -44,24 +48,51 @@ def _agreeing(person: Sample) -> float:
     return float(person.support[LIMB_JOINTS].sum(1).mean())
 
 
-def scout(take: Take, rig: Rig, networks: Networks, pool: Executor, progress: Progress) -> list[Find]:
-    """Look every `EVERY_S`. If no frame shows everyone in the open, look harder at some frames in between."""
-    used, last = spread_out(rig.at(take.time_s[0]), VIEWS), len(take.time_s) - 1
+class Scout:
+    """On the way, it learns the room from wherever nobody is."""
 
-    def look(ticks: Array, harder: bool) -> list[Find]:
-        chosen, finds = np.unique(ticks.round().astype(int)).tolist(), []
-        for tick, pictures in zip(chosen, take.pictures(chosen, pool, used), strict=True):
-            cameras = take.cameras(rig, tick)
-            poses = _poses(pictures, networks, pool, harder)
-            finds.append(Find(tick, _people(Sightings.of([cameras[n] for n in used], poses), cameras)))
-            progress("Finding people", len(finds), len(chosen))
+    def __init__(self, take: Take, rig: Rig, networks: Networks, pool: Executor, progress: Progress) -> None:
+        self.take, self.rig, self.networks, self.pool, self.progress = take, rig, networks, pool, progress
+        self.backdrops = backdrops_for(take.cameras(rig, 0))
+        self._used, self._last = spread_out(rig.at(take.time_s[0]), VIEWS), len(take.time_s) - 1
+
+    def survey(self) -> list[Find]:
+        """Look every `EVERY_S`. If no frame shows everyone in the open, look harder at some frames in between."""
+        count = max(FEWEST_FRAMES, round(self._last * self.take.step_s / EVERY_S) + 1)
+        finds = self._look(np.linspace(0, self._last, count), harder=False)
+        best = max(finds, key=lambda find: find.clarity)
+        if min(map(_agreeing, best.people), default=0) < CLEAR * len(self._used):
+            between = (np.arange(CLOSER_FRAMES) + 0.5) * self._last / CLOSER_FRAMES
+            finds += self._look(np.append(between, best.tick), harder=True)
         return finds
 
-    finds = look(np.linspace(0, last, max(FEWEST_FRAMES, round(last * take.step_s / EVERY_S) + 1)), harder=False)
-    best = max(finds, key=lambda find: find.clarity)
-    if min(map(_agreeing, best.people), default=0) < CLEAR * len(used):
-        finds += look(np.append((np.arange(CLOSER_FRAMES) + 0.5) * last / CLOSER_FRAMES, best.tick), harder=True)
-    return finds
+    def look_behind(self, known: Sequence[Person]) -> list[Find]:
+        """Look hard once more, with the people who have been tracked faded out of the pictures."""
+        return self._look(np.linspace(0, self._last, CLOSER_FRAMES), True, known)
+
+    def _look(self, ticks: Array, harder: bool, known: Sequence[Person] = ()) -> list[Find]:
+        chosen, finds = np.unique(ticks.round().astype(int)).tolist(), []
+        for tick, pictures in zip(chosen, self.take.pictures(chosen, self.pool, self._used), strict=True):
+            cameras, bodies = self.take.cameras(self.rig, tick), [body for each in known if (body := each.at(tick))]
+            boxes, used = list(self.pool.map(self._boxes, self._used, pictures)), [cameras[n] for n in self._used]
+            poses = _poses(pictures, boxes, [_uncovered(each, bodies) for each in used], self.networks.pose, self.pool, harder)
+            finds.append(Find(tick, _people(Sightings.of(used, poses), cameras), harder))
+            self.progress("Finding people", len(finds), len(chosen))
+        return finds
+
+    def _boxes(self, view: int, picture: Array | None) -> Array:
+        boxes = np.zeros((0, 4)) if picture is None else self.networks.detector(picture)
+        if picture is not None and len(boxes):  # With none, the detector may just have missed someone on the floor.
+            self.backdrops[view].glimpse(picture, boxes)
+        return boxes
+
+
+def _uncovered(camera: Camera, bodies: Sequence[Posed]) -> Mask | None:
+    if not bodies:
+        return None
+    box, skins = (0, 0, *camera.lens.size), np.concatenate([body.vertices.numpy() for body in bodies])
+    free = draw(camera, skins, bodies[0].shaped.model.faces, box).face < 0
+    return Mask(cv2.erode(free.astype(np.float32), np.ones((5, 5))), box)
 
 
 def _people(sightings: Sightings, cameras: Sequence[Camera]) -> list[Sample]:
@@ -74,9 +105,8 @@ def _people(sightings: Sightings, cameras: Sequence[Camera]) -> list[Sample]:
     return people
 
 
-def _poses(pictures: Sequence[Array | None], networks: Networks, pool: Executor, harder: bool) -> list[Array]:
+def _poses(pictures: Sequence[Array | None], boxes: Sequence[Array], free: Sequence[Mask | None], network: PoseNetwork, pool: Executor, harder: bool) -> list[Array]:
     """Each view's poses [N, K, 3]. Looking harder tries each box any way up, and again without the first person."""
-    boxes = pool.map(lambda picture: [] if picture is None else networks.detector(picture), pictures)
     jobs = [
         (view, picture, box)
         for view, (picture, found) in enumerate(zip(pictures, boxes, strict=True))
@@ -91,13 +121,13 @@ def _poses(pictures: Sequence[Array | None], networks: Networks, pool: Executor,
             targets = [
                 Target.in_box(picture, box, up, mask) for (_, picture, box), mask in zip(jobs, masks, strict=True)
             ]
-            tries.append(find_poses(networks.pose, targets, pool))
+            tries.append(find_poses(network, targets, pool))
         first = np.array(tries)[np.array(tries)[..., 2].sum(-1).argmax(0), np.arange(len(jobs))]
         aligned = [Target.around(job[1], pose[:, :2], mask) for job, pose, mask in zip(jobs, first, masks, strict=True)]
-        return find_poses(networks.pose, aligned, pool)
+        return find_poses(network, aligned, pool)
 
-    poses, views = looks([None] * len(jobs)), np.array([view for view, _, _ in jobs])
-    if harder:
+    poses, views = looks([free[view] for view, _, _ in jobs]), np.array([view for view, _, _ in jobs])
+    if harder and not any(free):
         rest = [_all_but(pose, picture, box) for pose, (_, picture, box) in zip(poses, jobs, strict=True)]
         poses, views = np.concatenate([poses, looks(rest)]), np.tile(views, 2)
     return [poses[views == view] for view in range(len(pictures))]

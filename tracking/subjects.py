@@ -8,7 +8,7 @@ import numpy as np
 from ..base import Array
 from ..geometry import Camera, length, transform
 from ..geometry.chain import windows
-from ..geometry.skeleton import mean_known, middle, stick_points
+from ..geometry.skeleton import KEYPOINTS, mean_known, middle, stick_points
 from ..geometry.stage import on_stage
 from .association import apart_m
 from .trail import Trail
@@ -23,7 +23,7 @@ TOUCH_M = 0.25
 def find_subjects(
     trails: Sequence[Trail], cameras: Sequence[Camera], frames: int, step_s: float, most: int | None
 ) -> list[Trail]:
-    """One trail for each person who enters the stage, or for the `most` of them who are on it longest.
+    """One trail for each person who enters the stage, or for the `most` of them who are longest on it and in contact.
 
     They come in the order in which they are first seen, and then from left to right in the first camera.
     """
@@ -40,15 +40,23 @@ def find_subjects(
         else:
             people.append(trail)
     staged = {person: int(on_stage(cameras, middle(person.keypoints())).sum()) for person in people}
-    subjects = sorted((person for person in people if staged[person] >= least), key=lambda person: -staged[person])[
-        :most
-    ]
+    subjects = [person for person in people if staged[person] >= least]
+    if most and len(subjects) > most:
+        touching = dict(zip(subjects, in_contact(_side_by_side(subjects, frames)).sum(0).tolist(), strict=True))
+        subjects = sorted(subjects, key=lambda person: -touching[person] - staged[person])[:most]
 
     def entrance(person: Trail) -> tuple[int, float]:
         x, _, z = transform(cameras[0].cam_from_world, mean_known(person.keypoints()[0], 0))
         return round(min(person.samples) * step_s), float(np.arctan2(x, z))
 
     return sorted(subjects, key=entrance)
+
+
+def _side_by_side(people: Sequence[Trail], frames: int) -> Array:
+    keypoints = np.full((frames, len(people), len(KEYPOINTS), 3), np.nan)
+    for n, person in enumerate(people):
+        keypoints[sorted(person.samples), n] = person.keypoints()
+    return keypoints
 
 
 def _join_cost(earlier: Trail, later: Trail, step_s: float) -> float:

@@ -12,6 +12,7 @@ from ..base import Array
 from ..body import Drawing, draw
 from ..body.raster import Box, bounds, region
 from ..geometry import Camera, length, unit
+from ..geometry.stage import aim_point
 from .colours import PARTS, Backdrop, colour_bins
 
 PIXEL_M = 0.006
@@ -144,7 +145,8 @@ def best_views(renders: Sequence[Render], person: int, count: int) -> list[int]:
     return chosen
 
 
-def backdrop_for(camera: Camera, point: Array) -> Backdrop:
-    """An empty backdrop whose pixels are near `PIXEL_M` at the point, and a whole number of the camera's."""
-    shrink = max(1, round(PIXEL_M * camera.lens.focal[0] / float(length(point - camera.centre))))
-    return Backdrop((camera.lens.size[0] // shrink, camera.lens.size[1] // shrink))
+def backdrops_for(cameras: Sequence[Camera]) -> list[Backdrop]:
+    """Empty backdrops whose pixels are near `PIXEL_M` where the cameras aim, and a whole number of the cameras' own."""
+    aim = aim_point(cameras)
+    shrinks = (max(1, round(PIXEL_M * each.lens.focal[0] / float(length(aim - each.centre)))) for each in cameras)
+    return [Backdrop((each.lens.size[0] // n, each.lens.size[1] // n)) for each, n in zip(cameras, shrinks, strict=True)]

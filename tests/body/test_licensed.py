@@ -51,12 +51,13 @@ def test_smpl_matches_the_smplx_package(tmp_path, monkeypatch):
     assert_same_forward_pass(read_model(tmp_path / "SMPL_NEUTRAL.pkl"), smplx.SMPL("", data_struct=Struct(**arrays), batch_size=3), 24)
 
 
-def test_smplx_matches_the_smplx_package(tmp_path):
+def test_smplx_matches_the_smplx_package(tmp_path, monkeypatch):
     hands = {f"hands_{name}{side}": each for side in "lr" for name, each in (("components", np.eye(45)), ("mean", np.zeros(45)))}
     face = {"lmk_faces_idx": np.zeros(51, int), "lmk_bary_coords": np.full((51, 3), 1 / 3)}
     np.savez(path := tmp_path / "SMPLX_NEUTRAL.npz", **smpl_arrays(55), **hands, **face, joint2num=np.array({}))
-    landmarks = dict.fromkeys(smplx.vertex_ids.vertex_ids["smplx"], 0)
-    theirs = smplx.SMPLX(str(path), batch_size=3, use_pca=False, flat_hand_mean=True, vertex_ids=landmarks)
+    for landmark in smplx.vertex_ids.vertex_ids["smplx"]:  # The real mesh has more vertices than this one.
+        monkeypatch.setitem(smplx.vertex_ids.vertex_ids["smplx"], landmark, 0)
+    theirs = smplx.SMPLX(str(path), batch_size=3, use_pca=False, flat_hand_mean=True)
     assert_same_forward_pass(read_model(path), theirs, 22)
 
 

@@ -22,7 +22,7 @@ def test_the_default_body_is_closed_and_of_a_persons_size(model):
 
 def test_the_jacobian_matches_finite_differences():
     body = acted("hug", 2, 2.2)[0]
-    step = 1e-3 * torch.randn(4, UNKNOWNS, generator=torch.Generator().manual_seed(0))
+    step = 1e-3 * torch.randn(len(body.keypoints), UNKNOWNS, generator=torch.Generator().manual_seed(0))
     moved = body.shaped.posed(body.pose.stepped(step)).keypoints - body.keypoints
     assert (moved - (keypoint_jacobian(body) @ step[:, None, :, None])[..., 0]).norm() < 0.03 * moved.norm()
 

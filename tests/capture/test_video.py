@@ -51,11 +51,11 @@ def test_mixed_rates_and_lengths_are_resampled_to_one_take(tmp_path):
         counting(tmp_path / "videos" / f"{name}.mp4", frames, rate_hz)
     take, _ = opened(tmp_path)
     np.testing.assert_allclose(take.time_s, np.arange(40) / 20)
-    assert take.frames[[1, 30]].tolist() in ([[3, 1, 1], [90, 37, -1]], [[3, 1, 2], [90, 37, -1]], [[3, 1, 1], [90, 38, -1]], [[3, 1, 2], [90, 38, -1]])
-    np.testing.assert_allclose(take.lag_s[30, 0], 90 * 1001 / 60000 - 1.5)
+    assert take.frames[[4, 32]].tolist() == [[12, 5, 6], [96, 40, -1]]
+    np.testing.assert_allclose(take.lag_s[32, 0], 96 * 1001 / 60000 - 1.6)
     with ThreadPoolExecutor(2) as pool:
-        first, _, ended = next(iter(list(take.pictures([30], pool))))
-    assert abs(number(first) - 90) <= 1
+        first, _, ended = [*take.pictures([32], pool)].pop()
+    assert abs(number(first) - 96) <= 1
     assert ended is None
 
 

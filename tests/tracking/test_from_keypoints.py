@@ -106,4 +106,4 @@ def test_shelf(tmp_path):
     np.savez(tmp_path / "found.npz", keypoints3d=tracks.keypoints[:, :, :17], time_s=tracks.time_s)
     score = json.loads(subprocess.check_output([sys.executable, shared("bench/shelf_score.py"), tmp_path / "found.npz", tmp_path / "shelf/truth.npz"]))
     assert score["pcp_mean"] >= 97
-    assert score["id_switches"] == 0
+    assert score["id_switches"] == [0, 0, 0]

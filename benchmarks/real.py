@@ -1,0 +1,73 @@
+"""Check a real session, which has no truth: meshes against SAM's masks, and joints in a camera that is left out."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from accuracy import fitted, opened
+from cyclopts import run
+
+from clinch4d.base import Array
+from clinch4d.base.native import workers
+from clinch4d.body import draw
+from clinch4d.body.raster import bounds, region
+from clinch4d.calibration import calibrate
+from clinch4d.capture import Take, find_takes, open_session
+from clinch4d.dataset import Annotations
+from clinch4d.fitting import FitSettings
+from clinch4d.geometry import length, triangulate
+from clinch4d.geometry.skeleton import COCO, LIMB_JOINTS, LIMBS
+from clinch4d.perception import Networks
+from clinch4d.simulation import measure
+from clinch4d.tracking import track
+
+SAM_EVERY = 8
+
+
+def main(session: Path, *, leave_out: bool = True) -> None:
+    networks, (take, rig) = Networks.load(), opened(session)
+    whole = fitted(track(take, rig, networks), take, rig, FitSettings())
+    figures = {"present": whole.tracks.present.mean(0).tolist(), "sam_iou": mesh_iou(whole, take, networks)}
+    if leave_out:
+        errors = np.array([left_out(session, whole, name, networks) for name in rig.names])
+        figures |= dict(zip(("left_out_px", "triangulated_left_out_px"), errors.mean(0).round(1).tolist(), strict=True))
+    print(json.dumps(figures))
+
+
+def mesh_iou(result: Annotations, take: Take, networks: Networks) -> list[float]:
+    """Each subject's mean over views and frames. SAM is prompted from the pose network's joints, not from the mesh."""
+    ticks, ious = range(0, len(take.time_s), SAM_EVERY), []
+    with workers() as pool:
+        for tick, pictures in zip(ticks, take.pictures(ticks, pool), strict=True):
+            skins = result.bodies.vertices(slice(tick, tick + 1))[0]
+            for view, (camera, picture) in enumerate(zip(take.cameras(result.rig, tick), pictures, strict=True)):
+                box = bounds(camera.project(skins).reshape(-1, 2), *camera.lens.size, 80)
+                poses = result.tracks.poses2d[tick, :, view]
+                joints = np.where(poses[..., 2:] > 0.5, poses[..., :2], np.nan) - box[:2]
+                prompts = np.concatenate([joints[:, COCO][:, 4:], joints[:, LIMBS].mean(2)], 1)
+                masks = networks.segmenter([picture[region(box)]], prompts[None], pool)[0] > 0.5
+                meshes = draw(camera, skins, result.bodies.faces, box).person == np.arange(len(skins))[:, None, None]
+                ious.append((masks & meshes).sum((1, 2)) / np.maximum((masks | meshes).sum((1, 2)), 1))
+    return np.mean(ious, 0).round(3).tolist()
+
+
+def left_out(folder: Path, whole: Annotations, camera: str, networks: Networks) -> tuple[float, float]:
+    """The mean distance from that camera's 2D poses: of the other cameras' result, and of their plain triangulation."""
+    session = open_session(folder, [name for name in whole.rig.names if name != camera])
+    rig, view = calibrate(session).rig, whole.rig.names.index(camera)
+    take = find_takes(session, rig)[0]
+    result = fitted(track(take, rig, networks), take, rig, FitSettings())
+    poses, cameras = result.tracks.poses2d, rig.at(0)
+    rays = np.stack([each.rays(poses[:, :, n, :, :2]) for n, each in enumerate(cameras)], -2)
+    plain = triangulate(np.array([each.centre for each in cameras]), rays, poses[..., 2].swapaxes(2, 3)).points
+    subjects, seen = measure(result.keypoints3d, whole.keypoints3d).subjects, whole.tracks.poses2d[:, :, view]
+
+    def error(points: Array) -> float:
+        gaps = length(whole.rig.mounts[view].at(0).project(points[:, subjects]) - seen[..., :2])
+        return float(np.nanmean(np.where(seen[..., 2] > 0.5, gaps, np.nan)[..., LIMB_JOINTS]))
+
+    return error(result.keypoints3d), error(plain)
+
+
+if __name__ == "__main__":
+    run(main)
