@@ -44,7 +44,9 @@ SWITCHED_OFF = {
 FAR_OFF_M = 0.06
 
 
-def main(scene: Path, *, cameras: int = 0, backwards: bool = False, without: Part | None = None, out: Path | None = None) -> None:
+def main(
+    scene: Path, *, cameras: int = 0, backwards: bool = False, without: Part | None = None, out: Path | None = None
+) -> None:
     """Print the figures as a line of JSON.
 
     Args:
@@ -140,10 +142,16 @@ def tables(result: Annotations, true: Array) -> dict[str, object]:
     by_frame, by_joint = (mean_known(mean_known(1000 * errors.joints_m, 1), axis).round(1).tolist() for axis in (1, 0))
     detected = result.tracks.poses2d[:, errors.subjects][..., LIMB_JOINTS, :2]
     by_view = {
-        mount.name: round(float(mean_known(length(detected[:, :, n] - mount.at(0).project(true[:, :, LIMB_JOINTS])).ravel(), 0)), 1)
+        mount.name: round(
+            float(mean_known(length(detected[:, :, n] - mount.at(0).project(true[:, :, LIMB_JOINTS])).ravel(), 0)), 1
+        )
         for n, mount in enumerate(result.rig.mounts)
     }
-    return {"by_frame_mm": by_frame, "by_joint_mm": dict(zip(KEYPOINTS[LIMB_JOINTS], by_joint, strict=True)), "by_view_px": by_view}
+    return {
+        "by_frame_mm": by_frame,
+        "by_joint_mm": dict(zip(KEYPOINTS[LIMB_JOINTS], by_joint, strict=True)),
+        "by_view_px": by_view,
+    }
 
 
 def worst_frames(result: Annotations, take: Take, true: Array, count: int = 4, tile_px: int = 320) -> Array:

@@ -41,7 +41,11 @@ def main(labels: Path, *, pose: str = "blazepose") -> None:
                     found = find_poses(networks.pose, [Target.around(picture, first[:, :2], mask)], pool)[0]
                     gaps = length(found[COCO, :2] - keypoints[n, :, :2])[labelled]
                     errors[kind].append(gaps.mean() / (person.box[2:] - person.box[:2]).max())
-    print(json.dumps({"people": len(errors["no_mask"])} | {kind: round(float(np.mean(each)), 3) for kind, each in errors.items()}))
+    print(
+        json.dumps(
+            {"people": len(errors["no_mask"])} | {kind: round(float(np.mean(each)), 3) for kind, each in errors.items()}
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -47,7 +47,10 @@ def main(scene: Path, results: Path, *, frames: int = 40) -> None:
     for name, method in (("ours", ours), ("recipe", lambda: recipe(tracks.keypoints, model))):
         started = time.process_time()
         error = measure(method()[:, :, COCO], true).joints_m.mean()
-        figures |= {f"{name}_cpu_s": round(time.process_time() - started, 1), f"{name}_mm": round(1000 * float(error), 1)}
+        figures |= {
+            f"{name}_cpu_s": round(time.process_time() - started, 1),
+            f"{name}_mm": round(1000 * float(error), 1),
+        }
     print(json.dumps(figures))
 
 
@@ -56,12 +59,16 @@ class Subject:
         pose = first_pose(model.shaped(), keypoints)
         self.model, self.wanted = model, tensor(keypoints)
         parts = pose.rotations[:, :1, :, :2], pose.translation, torch.zeros(BETAS), pose.rotations[:, 1:, :, :2]
-        self.orient, self.shift, self.betas, self.joints = (each.contiguous().clone().requires_grad_() for each in parts)
+        self.orient, self.shift, self.betas, self.joints = (
+            each.contiguous().clone().requires_grad_() for each in parts
+        )
 
     def skin(self) -> Tensor:
         shaped = self.model.shaped()
         vars(shaped)["vertices"] = shaped.vertices + self.model.vertex_sites.shape_directions @ self.betas
-        return shaped.posed(Pose(roma.special_gramschmidt(torch.cat([self.orient, self.joints], 1)), self.shift)).vertices
+        return shaped.posed(
+            Pose(roma.special_gramschmidt(torch.cat([self.orient, self.joints], 1)), self.shift)
+        ).vertices
 
     def loss(self, skin: Tensor) -> Tensor:
         """Equation 1 without its last term."""
@@ -69,13 +76,20 @@ class Subject:
         limbs = (points[:, LIMBS[:, 0]] - points[:, LIMBS[:, 1]]).norm(dim=-1)
         errors_m = (points - self.wanted, limbs - limbs.mean(0), limbs[:, ::2] - limbs[:, 1::2], points.diff(2, dim=0))
         priors = (self.joints - torch.eye(3)[:, :2]).square().mean() + 0.1 * self.betas.square().mean()
-        return 1e4 * sum(weight * each.square().mean() for weight, each in zip((1, 0.1, 0.1, 0.3), errors_m, strict=True)) + priors
+        return (
+            1e4 * sum(weight * each.square().mean() for weight, each in zip((1, 0.1, 0.1, 0.3), errors_m, strict=True))
+            + priors
+        )
 
 
 def recipe(keypoints: Array, model: BodyModel) -> Array:
     people, surface = [Subject(each, model) for each in keypoints.swapaxes(0, 1)], Surface(model.template, model.faces)
     for one in people:
-        for steps, free in ((50, [one.orient, one.shift]), (20, [one.betas]), (120, [one.orient, one.shift, one.joints])):
+        for steps, free in (
+            (50, [one.orient, one.shift]),
+            (20, [one.betas]),
+            (120, [one.orient, one.shift, one.joints]),
+        ):
             for _ in range(EPOCHS):
                 descend(free, steps, lambda one=one: one.loss(one.skin()))
     for _ in range(EPOCHS):
@@ -106,9 +120,14 @@ def depth_field(skins: Tensor, surface: Surface) -> Callable[[Tensor], Tensor]:
     low, high = skins.aminmax(dim=1, keepdim=True)
     centre, half = (low + high) / 2, 0.6 * (high - low).amax(2, keepdim=True)
     cells = torch.cartesian_prod(*[torch.linspace(-1, 1, GRID)] * 3).flip(1)
-    grids = [surface.signed_distance(at + size * cells, skin, 0.0)[0] for at, size, skin in zip(centre, half, skins, strict=True)]
+    grids = [
+        surface.signed_distance(at + size * cells, skin, 0.0)[0]
+        for at, size, skin in zip(centre, half, skins, strict=True)
+    ]
     depth = (-torch.stack(grids)).clamp_min(0).view(-1, 1, GRID, GRID, GRID)
-    return lambda points: torch.nn.functional.grid_sample(depth, ((points - centre) / half)[:, None, None], align_corners=True)
+    return lambda points: torch.nn.functional.grid_sample(
+        depth, ((points - centre) / half)[:, None, None], align_corners=True
+    )
 
 
 if __name__ == "__main__":

@@ -71,12 +71,18 @@ def _part(model: BodyModel, device: torch.device, limb: tuple[str, str] | None =
         root, bend = (JOINTS.index(name) for name in limb)
         start, end = model.joint_regressor[[root, bend]] @ model.template
         inside = model.skin_weights @ LINEAGE[:, root].numpy() > 0.5
-        inside = ~inside if rest else inside & ((model.template - start) @ (end - start) > FREE_FROM * length(end - start) ** 2)
+        inside = (
+            ~inside
+            if rest
+            else inside & ((model.template - start) @ (end - start) > FREE_FROM * length(end - start) ** 2)
+        )
     surface = Surface(model.template, model.faces[inside[model.faces].all(1)], device)
     return _Part(torch.as_tensor(np.flatnonzero(inside), device=device), surface)
 
 
-_LIMBS = [(f"{side}_{a}", f"{side}_{b}") for side in ("left", "right") for a, b in (("shoulder", "elbow"), ("hip", "knee"))]
+_LIMBS = [
+    (f"{side}_{a}", f"{side}_{b}") for side in ("left", "right") for a, b in (("shoulder", "elbow"), ("hip", "knee"))
+]
 
 
 def gaps_to_others(skins: Tensor, model: BodyModel, person: int, within_m: float) -> Gaps:
@@ -127,6 +133,10 @@ def pressing(skins: Array | Tensor, model: BodyModel, person: int, firmness: Fir
     """The penetration term of one of the bodies [T, P, V, 3]: against the others, or against itself."""
     skins, find = torch.as_tensor(skins), gaps_to_self if itself else gaps_to_others
     gaps = [find(frame, model, person, NEAR_M) for frame in skins]
-    parts = skins[:, person], torch.stack([each.distance for each in gaps]), torch.stack([each.direction for each in gaps])
+    parts = (
+        skins[:, person],
+        torch.stack([each.distance for each in gaps]),
+        torch.stack([each.direction for each in gaps]),
+    )
     skin, distance, direction = (part.cpu().numpy() for part in parts)
     return walls(model, skin, distance, direction, firmness)

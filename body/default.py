@@ -34,7 +34,7 @@ _BONES = {
     "index": "finger2-1", "pinky": "finger5-1",
 }
 # fmt: on
-_ADULTS = {
+_ADULTS: dict[str, tuple[float, float]] = {
     "gender": (0, 1),
     "age": (0.6, 0.9),
     "muscle": (0.1, 1),

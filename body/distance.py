@@ -36,7 +36,13 @@ def _encloses(mesh: wp.uint64, point: wp.vec3, direction: wp.vec3) -> bool:
 
 
 @wp.kernel(enable_backward=False)
-def _nearest(mesh: wp.uint64, points: wp.array(dtype=wp.vec3), within_m: float, found: wp.array(dtype=wp.vec4), corner: wp.array(dtype=int)):  # noqa: ANN202
+def _nearest(  # noqa: ANN202
+    mesh: wp.uint64,
+    points: wp.array(dtype=wp.vec3),
+    within_m: float,
+    found: wp.array(dtype=wp.vec4),
+    corner: wp.array(dtype=int),
+):
     i = wp.tid()
     sign = float(1.0)  # noqa: UP018
     reach_m = float(within_m)
@@ -57,7 +63,7 @@ def _nearest(mesh: wp.uint64, points: wp.array(dtype=wp.vec3), within_m: float, 
 
 
 class Surface:
-    """A mesh's faces, to measure from in any pose. Each thread builds its tree once, at rest, and then only refits it."""
+    """A mesh's faces, to measure from in any pose. Each thread builds its tree once, at rest, then refits it."""
 
     def __init__(self, rest: Array, faces: Array, device: str | torch.device = "cpu") -> None:
         self._rest = torch.tensor(rest, dtype=torch.float32, device=device)
@@ -72,13 +78,22 @@ class Surface:
         with _STARTING:
             _start(device)
         found, corner = points.new_empty(len(points), 4), self._corners.new_empty(len(points))
-        with wp.ScopedStream(wp.stream_from_torch(torch.cuda.current_stream(device))) if points.is_cuda else nullcontext():
+        with (
+            wp.ScopedStream(wp.stream_from_torch(torch.cuda.current_stream(device)))
+            if points.is_cuda
+            else nullcontext()
+        ):
             if not hasattr(self._threads, "mesh"):
                 self._threads.mesh = wp.Mesh(wp.from_torch(self._rest, wp.vec3), wp.from_torch(self._corners))
             mesh = self._threads.mesh
             mesh.points = wp.from_torch(vertices.contiguous(), wp.vec3)  # Which refits the tree.
             outputs = wp.from_torch(found, wp.vec4), wp.from_torch(corner)
-            wp.launch(_nearest, len(points), [mesh.id, wp.from_torch(points.contiguous(), wp.vec3), within_m, *outputs], device=device)
+            wp.launch(
+                _nearest,
+                len(points),
+                [mesh.id, wp.from_torch(points.contiguous(), wp.vec3), within_m, *outputs],
+                device=device,
+            )
         return found[:, 3], found[:, :3], corner
 
 

@@ -29,7 +29,12 @@ def find_model(path: Path, gender: str = "neutral") -> Path:
     """The file itself, or the one for a gender in a folder as its makers ship it."""
     if path.is_file():
         return path
-    files = [file for depth in ("*", "*/*", "*/*/*") for file in sorted(path.glob(depth)) if file.suffix.lower() in (".npz", ".pkl")]
+    files = [
+        file
+        for depth in ("*", "*/*", "*/*/*")
+        for file in sorted(path.glob(depth))
+        if file.suffix.lower() in (".npz", ".pkl")
+    ]
     for file in files:
         if not file.name.startswith(".") and {gender, gender[0]} & set(file.stem.lower().split("_")):
             return file
@@ -41,7 +46,15 @@ def read_model(path: Path) -> BodyModel:
     names = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table", "f")
     template, shapes, bends, joints, weights, tree, faces = _arrays(path, names, f"an SMPL or SMPL-X model. {_WHERE}")
     size, count = template.size // 3, tree.size // 2
-    expected = [(size, 3), (size, 3, BETAS), (size, 3, 9 * count - 9), (count, size), (size, count), (2, count), (faces.size // 3, 3)]
+    expected = [
+        (size, 3),
+        (size, 3, BETAS),
+        (size, 3, 9 * count - 9),
+        (count, size),
+        (size, count),
+        (2, count),
+        (faces.size // 3, 3),
+    ]
     found = (template, shapes := np.atleast_1d(shapes)[..., :BETAS], bends, joints, weights, tree, faces)
     if (
         count not in _KINDS
@@ -57,8 +70,12 @@ def read_model(path: Path) -> BodyModel:
         weights = weights @ np.eye(len(JOINTS))[carrier]
         joints = np.vstack([joints[:_SHARED_JOINTS], *(joints[parents == wrist].mean(0) for wrist in _WRISTS)])
         bends = np.pad(bends[..., : 9 * _SHARED_JOINTS - 9], ((0, 0), (0, 0), (0, 18)))
-    template, shapes, joints, weights, bends = (np.ascontiguousarray(each, np.float32) for each in (template, shapes, joints, weights, bends))
-    model = BodyModel(template, shapes, joints, np.zeros((0, size)), weights, faces.astype(np.int32), bends, _KINDS[count])
+    template, shapes, joints, weights, bends = (
+        np.ascontiguousarray(each, np.float32) for each in (template, shapes, joints, weights, bends)
+    )
+    model = BodyModel(
+        template, shapes, joints, np.zeros((0, size)), weights, faces.astype(np.int32), bends, _KINDS[count]
+    )
     return with_keypoints_of(default_body(), model)
 
 
@@ -78,7 +95,9 @@ def _arrays(path: Path, names: Sequence[str], what: str) -> list[Array]:
         raise InputError(f"{path}: is larger than the limit of {LARGEST_BYTES >> 20} MB. It should be {what}.")
     try:
         with path.open("rb") as file:
-            content: Mapping[str, Any] = np.load(file) if path.suffix.lower() == ".npz" else _DataOnly(file, encoding="latin1").load()
+            content: Mapping[str, Any] = (
+                np.load(file) if path.suffix.lower() == ".npz" else _DataOnly(file, encoding="latin1").load()
+            )
             return [np.asarray_chkfinite(content[name], float) for name in names]
     except (pickle.UnpicklingError, zipfile.BadZipFile, EOFError, LookupError, ValueError, TypeError, AttributeError):
         raise InputError(f"{path}: is damaged, or is not {what}.") from None
@@ -112,7 +131,9 @@ class _DataOnly(pickle.Unpickler):
             ("numpy", "ndarray"): _StandIn,  # Only ever handed to the line above.
             ("numpy", "dtype"): np.dtype,
             ("numpy", "scalar"): _empty_array,
-            ("numpy", "_frombuffer"): lambda data, dtype, shape, order: np.frombuffer(data, dtype).reshape(shape, order=order),
+            ("numpy", "_frombuffer"): lambda data, dtype, shape, order: np.frombuffer(data, dtype).reshape(
+                shape, order=order
+            ),
             ("chumpy", "Ch"): _StandIn,
             ("scipy", "csc_matrix"): _StandIn,
             ("_codecs", "encode"): lambda text, _: codecs.latin_1_encode(text)[0],

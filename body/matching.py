@@ -1,6 +1,7 @@
 """Matching points to skin by place and by the way that both face."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -21,7 +22,8 @@ ROUNDS = 10
 def nearest_vertices(skin: Array, faces: Array, points: Array, normals: Array) -> Array:
     """[N], for points [N, 3] with normals of any length."""
     placed = np.hstack([skin, NORMAL_M * vertex_normals(skin, faces)])
-    return KDTree(placed, balanced_tree=False, compact_nodes=False).query(np.hstack([points, NORMAL_M * unit(normals)]))[1]
+    tree: Any = KDTree(placed, balanced_tree=False, compact_nodes=False)
+    return tree.query(np.hstack([points, NORMAL_M * unit(normals)]))[1]
 
 
 def with_keypoints_of(reference: BodyModel, model: BodyModel) -> BodyModel:
@@ -37,11 +39,17 @@ def with_keypoints_of(reference: BodyModel, model: BodyModel) -> BodyModel:
     for turn in range(ROUNDS):
         nearest = nearest_vertices(body.vertices[0].numpy(), reference.faces, skin[even], normals[even])
         error_m = 0.1 * 0.7**turn
-        terms = [Targets.of(guess[None], 0.02**2 * np.eye(3)), Planes.of(nearest[None], skin[None, even], normals[None, even] / error_m, 2)]
+        terms = [
+            Targets.of(guess[None], 0.02**2 * np.eye(3)),
+            Planes.of(nearest[None], skin[None, even], normals[None, even] / error_m, 2),
+        ]
         body = settle(reference.shaped(likeliest_betas(*shape_evidence(body, terms))).posed(body.pose), terms, 2)
 
     fitted = body.vertices[0].numpy()
     twin = nearest_vertices(skin, model.faces, fitted, vertex_normals(fitted, reference.faces))
     starts = (np.bincount(twin, weights, len(skin)) for weights in reference.keypoint_regressor)
-    weights = [regressor(skin[None], point, start) for point, start in zip(body.keypoints.numpy().swapaxes(0, 1), starts, strict=True)]
+    weights = [
+        regressor(skin[None], point, start)
+        for point, start in zip(body.keypoints.numpy().swapaxes(0, 1), starts, strict=True)
+    ]
     return replace(model, keypoint_regressor=np.array(weights, np.float32))

@@ -15,7 +15,7 @@ from torch import Tensor
 from ..base import Array
 
 # fmt: off
-JOINTS = (
+JOINTS: tuple[str, ...] = (
     "pelvis", "left_hip", "right_hip", "spine1", "left_knee", "right_knee", "spine2", "left_ankle", "right_ankle",
     "spine3", "left_foot", "right_foot", "neck", "left_collar", "right_collar", "head", "left_shoulder",
     "right_shoulder", "left_elbow", "right_elbow", "left_wrist", "right_wrist", "left_hand", "right_hand",
@@ -92,7 +92,8 @@ class BodyModel:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
-        return cls(**{name: array if array.ndim else str(array) for name, array in arrays.items()})
+        arrays = {name: array if array.ndim else str(array) for name, array in arrays.items()}
+        return cls(**arrays)
 
     def shaped(self, betas: Array | None = None) -> "Shaped":
         return Shaped(self, np.zeros(BETAS) if betas is None else betas)
@@ -214,7 +215,7 @@ class Posed:
         return rest_joints[0] + (LINEAGE[:, 1:] @ bones.flatten(2)).unflatten(2, (3, -1))
 
     def _corrected(self, directions: Tensor) -> Tensor:
-        return torch.tensordot((self.pose.rotations[:, 1:] - torch.eye(3)).flatten(1), directions, ([1], [-1]))
+        return torch.inner((self.pose.rotations[:, 1:] - torch.eye(3)).flatten(1), directions)
 
     def _skin(self, moments: Tensor) -> Tensor:
         shifts = self.joints[..., None] - self.orientations @ self.shaped.joints[..., None]

@@ -74,7 +74,7 @@ def with_slopes(angles_of: Callable[[Tensor], Tensor], pose: Pose) -> tuple[Tens
 
 
 def pose_prior(pose: Pose, weight: float = 1.0) -> tuple[Tensor, Tensor]:
-    """J'J [T, UNKNOWNS, UNKNOWNS] and J'r [T, UNKNOWNS] of the paper's pose term, with limits added, which keep their weight."""
+    """J'J [T, UNKNOWNS, UNKNOWNS] and J'r [T, UNKNOWNS] of the paper's pose term, weighted, and of limits."""
     angles, jacobian = with_slopes(joint_angles, pose)
     excess = angles - angles.clamp(_LOWEST, _HIGHEST)
     stiffness = weight / _SPREAD**2 + (excess != 0) / PAST_LIMIT_RAD**2

@@ -116,7 +116,9 @@ class Planes:
         return weight * residual, jacobian(body, sites, points, weight[..., None] * self.normals, with_shape)
 
 
-def normal_equations(body: Posed, terms: Sequence[Term], with_shape: bool = False, prior_weight: float = 1.0) -> tuple[Tensor, Tensor]:
+def normal_equations(
+    body: Posed, terms: Sequence[Term], with_shape: bool = False, prior_weight: float = 1.0
+) -> tuple[Tensor, Tensor]:
     """J'J and J'r of each frame, for the terms and the pose prior."""
     hessian, gradient = pose_prior(body.pose, prior_weight)
     hessian = hessian + _DAMPING

@@ -1,5 +1,7 @@
 """A first pose from 3D keypoints, in closed form. It stands in for the paper's CLIFF."""
 
+from typing import cast
+
 import roma
 import torch
 from torch import Tensor
@@ -41,7 +43,7 @@ def first_pose(shaped: Shaped, keypoints: Array) -> Pose:
         rotation = above @ usual
         if name in lines:
             agreement = sum(now[:, :, None] * then[:, None] for now, then in lines[name])
-            rotation = roma.special_procrustes(agreement + (0.1 if parent >= 0 else 1e-3) * rotation)
+            rotation = cast(Tensor, roma.special_procrustes(agreement + (0.1 if parent >= 0 else 1e-3) * rotation))
         world.append(rotation)
         local.append(above.mT @ rotation)
     rotations = torch.stack(local, 1)

@@ -103,5 +103,5 @@ def _check_tape(session: Session, rig: Rig, scale: float) -> None:
     apart_m = scale * float(length(centres[tape.cameras[0].casefold()] - centres[tape.cameras[1].casefold()]))
     if abs(apart_m / tape.distance_m - 1) > 0.05:
         raise InputError(
-            f"{path}: [scale] says {tape.distance_m:g} m where the calibration says {apart_m:.3f} m. Correct one of them."
+            f"{path}: [scale] says {tape.distance_m:g} m where the calibration says {apart_m:.3f} m. Correct one."
         )

@@ -20,5 +20,7 @@ def read_estimates(session: Path, take: str, subject: str, frames: int) -> Array
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
         raise InputError(f"{path}: has no plain array named body_pose. Save it with numpy.savez.") from None
     if not any(pose.shape in ((frames, 3 * joints), (frames, joints, 3)) for joints in JOINTS_GIVEN):
-        raise InputError(f"{path}: body_pose is {pose.shape}. Give 63 or 69 numbers for each of the take's {frames} frames.")
+        raise InputError(
+            f"{path}: body_pose is {pose.shape}. Give 63 or 69 numbers for each of the take's {frames} frames."
+        )
     return pose.reshape(frames, -1, 3)

@@ -54,7 +54,7 @@ class Settings(_Strict):
     subjects: Names = ()
     takes: tuple[TakeSettings, ...] = ()
     scale: Scale | None = None
-    gender: dict[Name, Gender] = {}
+    gender: dict[Name, Gender] = Field(default_factory=dict)
     """Which of a user's body models each subject gets."""
 
     def gender_of(self, subject: str) -> str:

@@ -51,7 +51,7 @@ class Take:
     ) -> Generator[list[Array | None]]:
         """For each tick, the picture of each camera, or of those listed; None from one that was not recording."""
         cameras = range(len(self.footage)) if cameras is None else cameras
-        frames = self.frames[np.ix_(np.array(ticks, int), cameras)]
+        frames = self.frames[list(ticks)][:, list(cameras)]
         with ExitStack() as stack:
             streams = [
                 stack.enter_context(closing(self.videos[camera].pictures(wanted[wanted >= 0].tolist())))

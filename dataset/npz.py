@@ -35,7 +35,9 @@ def export_npz(annotations: Annotations, path: Path) -> None:
     with tempfile.TemporaryFile(dir=path.parent) as scratch:
         if bodies:
             # An hour of two people is 12 GB of vertices, so they pass through the disk.
-            vertices = np.memmap(scratch, np.float32, "w+", shape=(*bodies.translation.shape[:2], *bodies.shapes[0].vertices.shape))
+            vertices = np.memmap(
+                scratch, np.float32, "w+", shape=(*bodies.translation.shape[:2], *bodies.shapes[0].vertices.shape)
+            )
             for frames, _ in windows(len(vertices), 200, 0):
                 vertices[frames] = bodies.vertices(frames)
             arrays |= {"vertices": vertices, "faces": bodies.faces}

@@ -22,8 +22,13 @@ def overlap_figures(contacts: Contacts) -> dict[str, float]:
 def write_report(path: Path, subjects: tuple[str, ...], contacts: Contacts) -> None:
     names = (*subjects, "floor")
     events = {
-        kind: [asdict(each) | {"person": names[each.person], "partner": names[each.partner]} for each in contacts.events(kind)]
+        kind: [
+            asdict(each) | {"person": names[each.person], "partner": names[each.partner]}
+            for each in contacts.events(kind)
+        ]
         for kind in get_args(Kind)
     }
     with atomic(path) as draft:
-        draft.write_text(json.dumps(overlap_figures(contacts) | {"events": events}, ensure_ascii=False), encoding="utf-8")
+        draft.write_text(
+            json.dumps(overlap_figures(contacts) | {"events": events}, ensure_ascii=False), encoding="utf-8"
+        )

@@ -166,8 +166,8 @@ class StoredTake:
         cameras = [
             _CameraRecord(name=mount.name, lens=mount.lens, clock=mount.clock) for mount in annotations.rig.mounts
         ]
-        names = {"session": annotations.session, "take": annotations.take}
-        _write(self._index, _TakeRecord(**names, cameras=cameras, subjects=annotations.subjects, stages=stages))
+        session, take, subjects = annotations.session, annotations.take, annotations.subjects
+        _write(self._index, _TakeRecord(session=session, take=take, cameras=cameras, subjects=subjects, stages=stages))
 
     def _read(self, stage: str) -> dict[str, Any]:
         try:

@@ -36,4 +36,6 @@ class Bodies:
         """[T, P, V, 3]. They are computed when asked for, so ask for a long take in parts."""
         rotations, translation = self.rotations[frames], self.translation[frames]
         poses = (Pose.from_vectors(rotations[:, n], translation[:, n]) for n in range(len(self.shapes)))
-        return np.stack([shaped.posed(pose).vertices.numpy() for shaped, pose in zip(self.shapes, poses, strict=True)], 1)
+        return np.stack(
+            [shaped.posed(pose).vertices.numpy() for shaped, pose in zip(self.shapes, poses, strict=True)], 1
+        )

@@ -20,7 +20,14 @@ FLOOR = -1
 BREAK_S = 0.2
 """A shorter break does not end an event."""
 TOUCH = np.dtype(
-    [("frame", "<i4"), ("person", "<i2"), ("vertex", "<u2"), ("partner", "<i2"), ("partner_vertex", "<u2"), ("distance_m", "<f2")]
+    [
+        ("frame", "<i4"),
+        ("person", "<i2"),
+        ("vertex", "<u2"),
+        ("partner", "<i2"),
+        ("partner_vertex", "<u2"),
+        ("distance_m", "<f2"),
+    ]
 )
 Kind = Literal["other", "self", "floor"]
 
@@ -77,7 +84,9 @@ class Contacts:
         theirs = rows["partner"] * np.int64(len(REGIONS)) + self.regions[rows["partner"], rows["partner_vertex"]]
         ours, theirs = (ours, 0 * ours - 1) if kind == "floor" else (np.minimum(ours, theirs), np.maximum(ours, theirs))
         shape = len(self.time_s), *[len(self.regions) * len(REGIONS) + 1] * 2
-        frame, ours, theirs = np.unravel_index(np.unique(np.ravel_multi_index((rows["frame"], ours, theirs + 1), shape)), shape)
+        frame, ours, theirs = np.unravel_index(
+            np.unique(np.ravel_multi_index((rows["frame"], ours, theirs + 1), shape)), shape
+        )
         pairs = np.column_stack([frame, *np.divmod(ours, len(REGIONS)), *np.divmod(theirs - 1, len(REGIONS))])
         pairs[pairs[:, 3] == FLOOR, 4] = FLOOR
         return pairs
@@ -95,17 +104,30 @@ class Contacts:
         return sorted(events, key=lambda event: event.start_s)
 
 
-def find_contacts(bodies: Bodies, time_s: Array, within_m: float = 0.01, device: str = "cpu", progress: Progress = silent) -> Contacts:
+def find_contacts(
+    bodies: Bodies, time_s: Array, within_m: float = 0.01, device: str = "cpu", progress: Progress = silent
+) -> Contacts:
     def look(frame: int, vertices: Array) -> tuple[Array, tuple[float, float, float]]:
         skins, rows = torch.as_tensor(vertices, device=device), [np.zeros(0, TOUCH)]
         to_others = np.full(vertices.shape[:2], np.inf)
         for person in np.flatnonzero(np.isfinite(vertices[:, 0, 0])).tolist():
-            gaps = (find(skins, bodies.shapes[person].model, person, within_m) for find in (gaps_to_others, gaps_to_self))
-            kinds = [[part.cpu().numpy() for part in (each.partner, each.partner_vertex, each.distance)] for each in gaps]
+            gaps = (
+                find(skins, bodies.shapes[person].model, person, within_m) for find in (gaps_to_others, gaps_to_self)
+            )
+            kinds = [
+                [part.cpu().numpy() for part in (each.partner, each.partner_vertex, each.distance)] for each in gaps
+            ]
             to_others[person], above = kinds[0][2], height(bodies.floor, vertices[person])
-            for partner, partner_vertex, distance in [*kinds, (np.full(len(above), FLOOR), np.zeros(len(above)), above)]:
+            for partner, partner_vertex, distance in [
+                *kinds,
+                (np.full(len(above), FLOOR), np.zeros(len(above)), above),
+            ]:
                 at = np.flatnonzero(distance < within_m)
-                rows.append(np.rec.fromarrays([0 * at + frame, 0 * at + person, at, partner[at], partner_vertex[at], distance[at]], TOUCH))
+                rows.append(
+                    np.rec.fromarrays(
+                        [0 * at + frame, 0 * at + person, at, partner[at], partner_vertex[at], distance[at]], TOUCH
+                    )
+                )
         return np.concatenate(rows), overlap(vertices, bodies.faces, to_others)
 
     found = []
@@ -114,5 +136,10 @@ def find_contacts(bodies: Bodies, time_s: Array, within_m: float = 0.01, device:
             progress("Finding contact", frames.start, len(time_s))
             found += pool.map(look, range(frames.start, frames.stop), bodies.vertices(frames))
         depth_m, area_m2, volume_m3 = np.array([figures for _, figures in found]).T
-        touches, named = np.concatenate([rows for rows, _ in found]), np.array([regions(each.model) for each in bodies.shapes])
-        return Contacts(time_s, touches.astype(TOUCH), named, depth_m, area_m2, np.array(worst_iou(bodies, volume_m3, pool)))
+        touches, named = (
+            np.concatenate([rows for rows, _ in found]),
+            np.array([regions(each.model) for each in bodies.shapes]),
+        )
+        return Contacts(
+            time_s, touches.astype(TOUCH), named, depth_m, area_m2, np.array(worst_iou(bodies, volume_m3, pool))
+        )

@@ -44,7 +44,9 @@ class Rays:
     @classmethod
     def of(cls, tracks: Tracks, rig: Rig, lag_s: Array, frames: slice) -> Self:
         cameras, poses = [rig.at(time_s) for time_s in tracks.time_s[frames]], tracks.poses2d[frames]
-        rays = np.array([[each.rays(poses[t, :, n, :, :2]) for n, each in enumerate(now)] for t, now in enumerate(cameras)])
+        rays = np.array(
+            [[each.rays(poses[t, :, n, :, :2]) for n, each in enumerate(now)] for t, now in enumerate(cameras)]
+        )
         origins, rays = np.array([[each.centre for each in now] for now in cameras]), rays.swapaxes(1, 2)
         confidence = np.where(np.isfinite(rays[..., 0]), poses[..., 2], 0)
         return cls(frames, origins, np.nan_to_num(rays), confidence, np.nan_to_num(lag_s[frames]) / tracks.step_s)

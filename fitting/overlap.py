@@ -39,7 +39,9 @@ def volume_iou(a: Array, b: Array, faces: Array) -> float:
     points = np.stack(np.meshgrid(*map(np.arange, low, high + cell_m, [cell_m] * 3)), -1).reshape(-1, 3)
     eighths = np.stack(np.meshgrid(*[[-0.25, 0.25]] * 3), -1).reshape(-1, 3)
     while len(points):
-        outside = np.maximum(*(surface.signed_distance(tensor(points), tensor(mesh), cell_m)[0].numpy() for mesh in (a, b)))
+        outside = np.maximum(
+            *(surface.signed_distance(tensor(points), tensor(mesh), cell_m)[0].numpy() for mesh in (a, b))
+        )
         if cell_m <= CELL_M:
             shared = (outside < 0).sum() * cell_m**3
             return float(shared / (sum(np.linalg.det(mesh[faces].astype(float)).sum() / 6 for mesh in (a, b)) - shared))

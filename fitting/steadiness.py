@@ -25,7 +25,7 @@ _SOLES = indices("big_toe", "heel")
 
 
 class Limbs:
-    """The paper's limb and symmetry terms. Bones are fixed already; this holds the keypoints, which ride on the skin."""
+    """The paper's limb and symmetry terms. Bones are fixed; this holds the keypoints, which ride on the skin."""
 
     def rows(self, body: Posed, with_shape: bool) -> tuple[Tensor, Tensor]:
         vectors, at_rest, slopes = (
@@ -46,7 +46,9 @@ def add_steadiness(chain: Chain, body: Posed, floor: Array, step_s: float) -> No
     def add(stencil: tuple[float, ...], chosen: list[int] | slice, usual_m: Array | float) -> None:
         points = keypoints[:, chosen]
         allowed_m = np.hypot(usual_m, length(np.diff(points, len(stencil) - 1, axis=0)) / SOFT_BEYOND).repeat(3, 1)
-        chain.add_difference(stencil, points.reshape(frames, -1), slopes[:, chosen].reshape(frames, -1, UNKNOWNS), allowed_m)
+        chain.add_difference(
+            stencil, points.reshape(frames, -1), slopes[:, chosen].reshape(frames, -1, UNKNOWNS), allowed_m
+        )
 
     add(ACCELERATION, slice(None), ACCELERATION_M_S2 * step_s**2)
     soles = keypoints[:, _SOLES]

@@ -57,14 +57,17 @@ def fit(
     rig: Rig,
     lag_s: Array,
     shapes: Sequence[Shaped],
-    settings: FitSettings = FitSettings(),  # noqa: B008
+    settings: FitSettings = FitSettings(),
     progress: Progress = silent,
 ) -> Bodies:
     """Pose a body for each subject on the tracks. `lag_s` is the take's."""
     count, people = tracks.present.shape
     progress("Fitting bodies", 0, count)
     with workers() as pool:
-        blank = (np.full((count, people, *shape), np.nan, np.float32) for shape in ((len(JOINTS), 3), (3,), tracks.keypoints.shape[2:]))
+        blank = (
+            np.full((count, people, *shape), np.nan, np.float32)
+            for shape in ((len(JOINTS), 3), (3,), tracks.keypoints.shape[2:])
+        )
         bodies = Bodies(tuple(shapes), *blank, floor=find_floor(tracks, shapes, rig))
         for wide, kept in windows(count, WINDOW, MARGIN):
             frames = slice(max(0, kept.start - SETTLED), wide.stop)
@@ -92,7 +95,9 @@ def _stints(tracks: Tracks, bodies: Bodies, window: slice, first_free: int, pool
     return list(pool.map(lambda job: begun(*job), jobs))
 
 
-def _fit_window(stints: Sequence[_Stint], tracks: Tracks, rays: Rays, floor: Array, settings: FitSettings, pool: Executor) -> None:
+def _fit_window(
+    stints: Sequence[_Stint], tracks: Tracks, rays: Rays, floor: Array, settings: FitSettings, pool: Executor
+) -> None:
     window, step_s = rays.frames, tracks.step_s
 
     def local(stint: _Stint) -> slice:
@@ -125,7 +130,11 @@ def _fit_window(stints: Sequence[_Stint], tracks: Tracks, rays: Rays, floor: Arr
     for turn in range(ROUNDS if stints else 0):
         if turn and settings.collide:
             skins = everyone([stint.body.vertices for stint in stints]).to(settings.device)
-            sides = uncrossing(everyone([stint.body.keypoints for stint in stints]).numpy(), step_s) if sides is None else sides
+            sides = (
+                uncrossing(everyone([stint.body.keypoints for stint in stints]).numpy(), step_s)
+                if sides is None
+                else sides
+            )
         list(pool.map(improve, stints))
 
 

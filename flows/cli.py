@@ -75,7 +75,9 @@ def run(
 
 
 @app.command
-def export(folder: Path, /, *, to: Path, kind: Annotated[Literal["npz", "coco"], Parameter(name="--format")] = "npz") -> None:
+def export(
+    folder: Path, /, *, to: Path, kind: Annotated[Literal["npz", "coco"], Parameter(name="--format")] = "npz"
+) -> None:
     """Write a run's results for other tools.
 
     Args:
@@ -105,7 +107,9 @@ def simulate(scene: Literal["hug", "huddle", "tumble", "bout", "errand"], /, *, 
         raise InputError(f"{out / 'session'}: is already there. Give --out a new folder.")
     out.mkdir(parents=True, exist_ok=True)
     with meter() as progress, tempfile.TemporaryDirectory(prefix=".", dir=out) as draft:
-        SCENES[scene].film(Path(draft, "session"), ROUGH if rough else Shoot(), progress=progress).write(out / "truth.npz")
+        SCENES[scene].film(Path(draft, "session"), ROUGH if rough else Shoot(), progress=progress).write(
+            out / "truth.npz"
+        )
         Path(draft, "session").rename(out / "session")
 
 
@@ -170,7 +174,9 @@ def train(
     torch.manual_seed(0)
     model = SegPose2D.load(find_weights(start, POSE_MODELS), add_masks=not no_masks)
     with meter() as progress:
-        for epoch in training.train(model, people, out, training.Schedule(epochs, batch, learning_rate), others, progress):
+        for epoch in training.train(
+            model, people, out, training.Schedule(epochs, batch, learning_rate), others, progress
+        ):
             error = "" if epoch.error is None else f", held-out error {epoch.error:.1%} of the crop's height"
             print(f"Epoch {epoch.number}: loss {epoch.loss:.4f}{error}")
     print(f"The model is in {out}")
@@ -192,7 +198,9 @@ def models(*, profile: Literal["cpu", "gpu"] = "cpu", pose: str | None = None, s
     print(DETR.fetch(), *Setup(profile=profile, pose=pose, sam=sam).choices.fetch(), sep="\n")
     with meter() as progress:
         default_body(progress)
-    print(f"All models are in {models_folder()}. To use them elsewhere, copy that folder and set CLINCH4D_MODELS to it.")
+    print(
+        f"All models are in {models_folder()}. To use them elsewhere, copy that folder and set CLINCH4D_MODELS to it."
+    )
 
 
 def _complain(message: object) -> None:

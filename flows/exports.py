@@ -22,7 +22,9 @@ def export(folder: Path, kind: Literal["npz", "coco"], to: Path, progress: Progr
             raise InputError(f"{to}: is inside the session, which is never written to. Give --to another folder.")
     if kind == "coco":
         sessions = [_footage(take) for take in takes]
-        each_take = (coco_photos(take.annotations(), each, progress) for take, each in zip(takes, sessions, strict=True))
+        each_take = (
+            coco_photos(take.annotations(), each, progress) for take, each in zip(takes, sessions, strict=True)
+        )
         yield write_coco(to, chain.from_iterable(each_take))
         return
     for take in takes:
@@ -35,7 +37,11 @@ def _footage(take: StoredTake) -> Session:
     origin, annotations = take.origin(), take.annotations()
     session = open_session(origin.source, annotations.rig.names) if origin and origin.source.is_dir() else None
     if not (origin and session) or any(fingerprint(each) not in origin.footage for each in session.footage.values()):
-        raise InputError(f"{take.folder}: its footage has moved or changed. Run the session again from where it is now.")
+        raise InputError(
+            f"{take.folder}: its footage has moved or changed. Run the session again from where it is now."
+        )
     if annotations.tracks is None or not all(isinstance(each, Video) for each in session.footage.values()):
-        raise InputError(f"{take.folder}: has no tracked video, and COCO's format needs pictures and masks. Use --format npz.")
+        raise InputError(
+            f"{take.folder}: has no tracked video, and COCO's format needs pictures and masks. Use --format npz."
+        )
     return session

@@ -19,7 +19,9 @@ from .take import PROGRESS, SessionRun, Stage, stage
 
 
 @flow(name="clinch4d session", flow_run_name="{folder.name}", persist_result=False)
-def run_session(folder: Path, out: Path, until: Stage = "fit", cameras: Sequence[str] = (), setup: Setup | None = None) -> SessionReport:
+def run_session(
+    folder: Path, out: Path, until: Stage = "fit", cameras: Sequence[str] = (), setup: Setup | None = None
+) -> SessionReport:
     """Annotate a session into a folder in `out`. What is already there, from the same inputs, is kept."""
     folder, out = folder.resolve(), out.resolve()
     if out.is_relative_to(folder):

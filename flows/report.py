@@ -31,7 +31,15 @@ class TakeReport:
             starts_s = next(iter(take.time_s[contacts.rows()["frame"][:1]].tolist()), None)
         overlap = overlap_figures(contacts) if contacts else {}
         seconds = len(take.time_s) * take.step_s
-        return cls(stored.folder, seconds, len(take.footage), presence, starts_s, overlap, preview if preview.exists() else None)
+        return cls(
+            stored.folder,
+            seconds,
+            len(take.footage),
+            presence,
+            starts_s,
+            overlap,
+            preview if preview.exists() else None,
+        )
 
     def lines(self) -> list[str]:
         lines = [f"{self.folder.parent.name}/{self.folder.name}: {self.seconds:.1f} s from {self.cameras} cameras"]
@@ -41,7 +49,9 @@ class TakeReport:
                 "  no contact" if self.contact_starts_s is None else f"  contact from {self.contact_starts_s:.2f} s"
             )
         if self.overlap and self.contact_starts_s is not None:
-            lines.append("  bodies overlap by at most {mP2S_mm:.0f} mm, {mIoU_percent}% and {mIoA_m2} m2".format(**self.overlap))
+            lines.append(
+                "  bodies overlap by at most {mP2S_mm:.0f} mm, {mIoU_percent}% and {mIoA_m2} m2".format(**self.overlap)
+            )
         return [*lines, f"  results: {self.folder}", *([f"  preview: {self.preview}"] if self.preview else [])]
 
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
@@ -21,7 +22,7 @@ def prefect_server() -> Generator[None]:
         return
     password = f"clinch4d:{secrets.token_hex()}"
     with tempfile.TemporaryDirectory(prefix="clinch4d-") as home:
-        settings = {
+        settings: dict[Any, object] = {
             "home": Path(home),
             "api.auth_string": password,
             "server.api.auth_string": password,

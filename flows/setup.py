@@ -37,10 +37,14 @@ class Setup(BaseModel, frozen=True):
         path = out / "run.json"
         earlier = checked(type(self), read_text(path), path) if path.exists() else type(self)()
         if self.profile and earlier.profile and self.profile != earlier.profile:
-            raise InputError(f"{out}: began with the {earlier.profile} profile, and keeps it. Give --out another folder.")
+            raise InputError(
+                f"{out}: began with the {earlier.profile} profile, and keeps it. Give --out another folder."
+            )
         names = {"cpu", "gpu", DEFAULT, *POSE_MODELS, *SAM_MODELS}
         given = self.model_dump(exclude_none=True).items()
-        return earlier.model_copy(update={key: each if each in names else str(Path(each).expanduser().resolve()) for key, each in given})
+        return earlier.model_copy(
+            update={key: each if each in names else str(Path(each).expanduser().resolve()) for key, each in given}
+        )
 
     def remember(self, out: Path) -> None:
         with atomic(out / "run.json") as draft:

@@ -1,4 +1,4 @@
-"""One take through the stages: track, fit, contact, preview. Each is stored, and reused while its inputs are the same."""
+"""One take through the stages: track, fit, contact, preview. Each is reused while its inputs are the same."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -88,7 +88,10 @@ class SessionRun:
             return models[person].shaped(fit_shape(tracks, person, models[person]) if known is None else known)
 
         if not stored.has("fit", key):
-            tracks, settings = starting_from(estimates, tracks), FitSettings(True, prior and read_prior(prior), self.setup.choices.device)
+            tracks, settings = (
+                starting_from(estimates, tracks),
+                FitSettings(True, prior and read_prior(prior), self.setup.choices.device),
+            )
             shapes = stage("shape", lambda: [shape(person) for person in range(len(names))])
             bodies = stage("fit", lambda: fit(tracks, self.rig, result.lag_s, shapes, settings, PROGRESS.get()))
             stored.save("fit", key, replace(result, bodies=bodies))
@@ -117,4 +120,4 @@ def _previewed(take: Take, stored: StoredTake, result: Annotations, key: str) ->
 
 def stage(name: str, work: Callable[[], Result]) -> Result:
     """Run as a Prefect task. The closure keeps arrays from being copied, hashed or pickled as its arguments."""
-    return task(work, name=name, cache_policy=NO_CACHE, persist_result=False)()
+    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(work)()

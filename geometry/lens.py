@@ -20,6 +20,12 @@ class Lens:
     """k1 k2 k3 k4 for a fisheye, else k1 k2 p1 p2 k3 k4 k5 k6. Those left out are zero."""
     fisheye: bool = False
 
+    @classmethod
+    def centred(
+        cls, size: tuple[int, int], focal: float, distortion: tuple[float, ...] = (), fisheye: bool = False
+    ) -> Self:
+        return cls(size, (focal, focal), ((size[0] - 1) / 2, (size[1] - 1) / 2), distortion, fisheye)
+
     def project(self, points: Array) -> Array:
         """Pixels [..., 2] of points [..., 3] in the camera's frame; NaN where the lens cannot see."""
         flat = np.ascontiguousarray(points, dtype=float).reshape(-1, 3)
@@ -31,7 +37,7 @@ class Lens:
         return _rays(flat, self._numbers, self.fisheye, self._widest_angle).reshape(*pixels.shape[:-1], 3)
 
     def contains(self, pixels: Array) -> Array:
-        return ((pixels >= -0.5) & (pixels <= np.array(self.size) - 0.5)).all(-1)
+        return np.all((pixels >= -0.5) & (pixels <= np.array(self.size) - 0.5), -1)
 
     def resized(self, size: tuple[int, int]) -> Self:
         """The lens of the same picture scaled to fit `size`, centred if the shapes differ."""

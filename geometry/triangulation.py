@@ -74,7 +74,7 @@ def ray_distance(origins: Array, rays: Array, points: Array) -> Array:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _intersect(origins: Array, rays: Array, weights: Array, point: Array, inverse: Array) -> bool:
-    """Write the point nearest to the weighted rays, and the inverse of its normal matrix. False if they are parallel."""
+    """Write the point nearest to the weighted rays, and the inverse of its normal matrix. False if parallel."""
     xx = xy = xz = yy = yz = zz = bx = by = bz = 0.0
     for c in range(len(rays)):
         w = weights[c]

@@ -70,7 +70,9 @@ class Labelled:
         if outline.size != size:
             raise InputError(f"{self.path}: is not the size that its mask was drawn for. Use the original picture.")
         runs: Any = outline.model_dump()
-        return picture, np.ascontiguousarray(rle.decode(runs if isinstance(outline.counts, str) else rle.frPyObjects(runs, *size)))
+        return picture, np.ascontiguousarray(
+            rle.decode(runs if isinstance(outline.counts, str) else rle.frPyObjects(runs, *size))
+        )
 
 
 def read_coco(path: Path, images: Path | None = None) -> list[Labelled]:
@@ -87,9 +89,13 @@ def read_coco(path: Path, images: Path | None = None) -> list[Labelled]:
         box = np.reshape(each.bbox, (2, 2)).cumsum(0).ravel()
         people.append(Labelled(files[each.image_id], np.reshape(each.keypoints, (-1, 3)), box, each.segmentation))
     if not people:
-        raise InputError(f"{path}: has nobody with both keypoints and a mask. Give a file like COCO's person_keypoints.")
+        raise InputError(
+            f"{path}: has nobody with both keypoints and a mask. Give a file like COCO's person_keypoints."
+        )
     if missing := next((file for file in {person.path for person in people} if not file.is_file()), None):
-        raise InputError(f"{missing}: is listed in {path.name} and is missing. Give the pictures' folder with --images.")
+        raise InputError(
+            f"{missing}: is listed in {path.name} and is missing. Give the pictures' folder with --images."
+        )
     return people
 
 

@@ -48,7 +48,9 @@ class Target:
         return cls(picture, extent[np.isfinite(extent[:, 0])], hips, shoulders - hips, mask)
 
     @classmethod
-    def in_box(cls, picture: Array, box: Array, up: Sequence[float] | Array = (0, -1), mask: Mask | None = None) -> Self:
+    def in_box(
+        cls, picture: Array, box: Array, up: Sequence[float] | Array = (0, -1), mask: Mask | None = None
+    ) -> Self:
         centre = (box[:2] + box[2:]) / 2
         return cls(
             picture, centre + np.vstack([np.eye(2), -np.eye(2)]) * (box[2:] - centre), centre, np.array(up, float), mask

@@ -40,7 +40,7 @@ class Examples(Dataset[Example]):
         colours, mask, keypoints = self._example(self.people[index], rng)
         intruder = np.zeros_like(mask)
         if rng.random() < OVERLAP_SHARE:
-            theirs, intruder, _ = self._example(self.people[rng.integers(len(self))], rng, stray=5)
+            theirs, intruder, _ = self._example(self.people[int(rng.integers(len(self)))], rng, stray=5)
             intruder *= 1 - mask * rng.integers(2)  # In front, or behind.
             colours, mask = colours + intruder[..., None] * (theirs - colours), mask * (1 - intruder)
         if rng.random() < BAD_MASK_SHARE:

@@ -54,7 +54,9 @@ def train(
 ) -> Generator[Epoch]:
     """Yield each epoch once the model and a checkpoint are in `out`. A checkpoint that is there is resumed."""
     if model.vitpose.config.num_labels != COCO.stop:
-        raise InputError(f"The model to start from has {model.vitpose.config.num_labels} keypoints. Use one with COCO's 17.")
+        raise InputError(
+            f"The model to start from has {model.vitpose.config.num_labels} keypoints. Use one with COCO's 17."
+        )
     half = half_precision("cuda" if torch.cuda.is_available() else "cpu")
     accelerator = Accelerator(mixed_precision={torch.bfloat16: "bf16", torch.float16: "fp16", None: "no"}[half])
     optimizer = torch.optim.AdamW(model.to(accelerator.device).parameters(), weight_decay=0.05, fused=True)
@@ -83,7 +85,9 @@ def train(
             progress(f"Epoch {epoch + 1} of {schedule.epochs}", step + 1, len(loader))
         mean_loss = float(accelerator.reduce(torch.stack(losses).mean(), "mean"))  # pyright: ignore[reportArgumentType]
         if not np.isfinite(mean_loss):
-            raise InputError(f"{out}: training diverged in epoch {epoch + 1}. Start again with a lower --learning-rate.")
+            raise InputError(
+                f"{out}: training diverged in epoch {epoch + 1}. Start again with a lower --learning-rate."
+            )
         error = _error(model, batches(Examples(held_out, model.size), None), accelerator) if held_out else None
         if accelerator.is_main_process:
             model.save(out)
@@ -134,7 +138,9 @@ def _resume(path: Path, model: SegPose2D, optimizer: torch.optim.Optimizer, job:
         with safe_open(path, "pt") as file:
             notes = file.metadata()
         if notes["job"] != job:
-            raise InputError(f"{path}: belongs to another training ({notes['job']}). Repeat that, or give another --out.")
+            raise InputError(
+                f"{path}: belongs to another training ({notes['job']}). Repeat that, or give another --out."
+            )
         groups: dict[str, dict[str, Tensor]] = {}
         for key, value in load_file(path).items():
             group, _, name = key.partition("/")

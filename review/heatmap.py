@@ -38,7 +38,7 @@ def _palette(levels: Array) -> Array:
 def _painted(shaped: Shaped, paint: Array, side: int) -> Array:
     skin, faces = shaped.vertices.numpy()[None], shaped.model.faces
     middle = (skin[0].min(0) + skin[0].max(0)) / 2
-    lens = Lens((SIDE_PX, SIDE_PX), (2.3 * SIDE_PX,) * 2, (SIDE_PX / 2,) * 2)
+    lens = Lens.centred((SIDE_PX, SIDE_PX), 2.3 * SIDE_PX)
     camera = Camera(lens, look_at(middle + np.array([0, 0, 5.0 * side]), middle, np.array([0.0, 1, 0])))
     drawing = draw(camera, skin, faces, (0, 0, SIDE_PX, SIDE_PX))
     return np.maximum(drawing.interpolate(paint * shading(camera, skin, faces)), 30).astype(np.uint8)

@@ -44,10 +44,8 @@ ROUGH = Shoot(shutter_s=1 / 60, noise=4, loose_m=0.015, seed=1)
 
 def ring(shoot: Shoot) -> Rig:
     """Cameras on tripods of three heights, all aimed near the middle."""
-    (width, height), rng = shoot.size, np.random.default_rng(shoot.seed)
-    lens = Lens(
-        shoot.size, (0.47 * width,) * 2, ((width - 1) / 2, (height - 1) / 2), (0.04, 0.01, -0.006, 0.001), fisheye=True
-    )
+    rng = np.random.default_rng(shoot.seed)
+    lens = Lens.centred(shoot.size, 0.47 * shoot.size[0], (0.04, 0.01, -0.006, 0.001), fisheye=True)
     mounts = []
     for n in range(shoot.cameras):
         angle = 2 * np.pi * (n + rng.uniform(0.2, 0.5)) / shoot.cameras
@@ -94,7 +92,9 @@ class Stage:
         loose_m = shoot.loose_m * self.cloth
         for skin, time_s in zip(self.skins, self.time_s, strict=True):
             skin += vertex_normals(skin, self.faces) * (loose_m * folds(self.rest, time_s))[..., None]
-        self.velocity = np.nan_to_num(np.gradient(self.skins, axis=0)) * shoot.rate_hz if shoot.shutter_s else 0 * self.skins
+        self.velocity = (
+            np.nan_to_num(np.gradient(self.skins, axis=0)) * shoot.rate_hz if shoot.shutter_s else 0 * self.skins
+        )
 
     def picture(self, camera: Camera, empty: Array, frame: int, rng: np.random.Generator) -> Array:
         shoot = self.shoot

@@ -83,7 +83,8 @@ def keep_apart(bodies: Sequence[Posed]) -> list[Posed]:
     for _ in range(4):
         skins = np.stack([body.vertices.numpy() for body in moved], 1)
         moved = [
-            settle(body, [wanted[n], pressing(skins, body.shaped.model, n, Firmness(0.008))], 2) for n, body in enumerate(moved)
+            settle(body, [wanted[n], pressing(skins, body.shaped.model, n, Firmness(0.008))], 2)
+            for n, body in enumerate(moved)
         ]
     return [_steadied(body) for body in moved]
 

@@ -25,7 +25,7 @@ def write_overlaps(folder: Path, model: BodyModel, pairs: int, seed: int, views:
 
 
 def _photos(model: BodyModel, pairs: int, views: int, rng: np.random.Generator) -> Generator[Photo]:
-    lens = Lens((SIDE_PX, SIDE_PX), (1.3 * SIDE_PX,) * 2, (SIDE_PX / 2,) * 2)
+    lens = Lens.centred((SIDE_PX, SIDE_PX), 1.3 * SIDE_PX)
     rays = lens.rays(np.moveaxis(np.mgrid[:SIDE_PX, :SIDE_PX][::-1], 0, -1))
     for pair in range(pairs):
         bodies = [_anyone(model, x, rng) for x in (-0.17, 0.17)]
@@ -42,6 +42,8 @@ def _photos(model: BodyModel, pairs: int, views: int, rng: np.random.Generator) 
 
 def _anyone(model: BodyModel, x: float, rng: np.random.Generator) -> Posed:
     swing = np.array([_SWING_RAD.get(joint.rpartition("_")[2], 0.06) for joint in JOINTS])
-    turns = Rotation.from_matrix(usual_rotations().numpy()).as_rotvec() + swing[:, None] * rng.normal(size=(len(JOINTS), 3))
+    turns = Rotation.from_matrix(usual_rotations().numpy()).as_rotvec() + swing[:, None] * rng.normal(
+        size=(len(JOINTS), 3)
+    )
     turns[0] = Rotation.from_euler("xz", [np.pi / 2, rng.uniform(0, 2 * np.pi)]).as_rotvec()
     return model.shaped(rng.normal(0, 0.6, BETAS)).posed(Pose.from_vectors(turns[None], np.array([[x, 0, 0.95]])))

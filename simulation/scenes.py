@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..base import Array, Progress, silent
-from ..body import BETAS, BodyModel, Posed, default_body
+from ..body import BETAS, BodyModel, Pose, Posed, default_body
 from .dress import Outfit
 from .film import Shoot, film
 from .motion import Cue, keep_apart, perform, toppled
@@ -85,10 +85,11 @@ def _errand(model: BodyModel, time_s: Array, seed: int) -> list[Posed]:
     stays = [Cue(0, -0.5, 0, 0), Cue(5, -0.3, 0.2, 40, 1)]
     goes = someone(model, [Cue(0, 0.6, 0, 0), Cue(1.6, 2.2, 0, 0)], time_s, 3 * seed + 1)
     returns = someone(model, [Cue(3.1, -0.2, 2.2, -90), Cue(5, 0.2, 0.7, -120, 1)], time_s, 3 * seed + 1)
-    back, away = time_s >= 3.1, (time_s > 1.6) & (time_s < 3.1)
-    goes.pose.rotations[back], goes.pose.translation[back] = returns.pose.rotations[back], returns.pose.translation[back]
-    goes.pose.translation[away] = np.nan
-    return [someone(model, stays, time_s, 3 * seed), goes.shaped.posed(goes.pose)]
+    back = int(np.searchsorted(time_s, 3.1))
+    turns = np.concatenate([goes.pose.rotation_vectors()[:back], returns.pose.rotation_vectors()[back:]])
+    shifts = np.concatenate([goes.pose.translation[:back], returns.pose.translation[back:]])
+    shifts[(time_s > 1.6) & (time_s < 3.1)] = np.nan
+    return [someone(model, stays, time_s, 3 * seed), goes.shaped.posed(Pose.from_vectors(turns, shifts))]
 
 
 SCENES = {

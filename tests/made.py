@@ -61,7 +61,9 @@ def tiny_vitpose(folder, size=(48, 64), **backbone):
     torch.manual_seed(0)
     library = transformers()
     shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": [8, 8]} | backbone
-    config = library.VitPoseBackboneConfig(image_size=[size[1], size[0]], out_indices=[shape["num_hidden_layers"]], **shape)
+    config = library.VitPoseBackboneConfig(
+        image_size=[size[1], size[0]], out_indices=[shape["num_hidden_layers"]], **shape
+    )
     model = library.VitPoseForPoseEstimation(library.VitPoseConfig(backbone_config=config, num_labels=17))
     model.save_pretrained(folder)
     return model.eval()

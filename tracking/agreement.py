@@ -32,13 +32,17 @@ class Agreement:
         sums = np.zeros((3, people, len(JOINTS)))
         for render in renders:
             view, joints = render.view, model.owners[model.faces[:, 0]]
-            tally = _tally(render.drawing.face, render.labels, joints, render.crowd.colours, view.bins, view.room, sums.shape)
+            tally = _tally(
+                render.drawing.face, render.labels, joints, render.crowd.colours, view.bins, view.room, sums.shape
+            )
             sums += tally * (STRIDE * view.pixel_m) ** 2
         return cls(sums[0], sums[1], float(sums[2].sum()))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _tally(face: Array, labels: Array, joints: Array, colours: Array, bins: Array, room: Array, shape: tuple[int, int, int]) -> Array:
+def _tally(
+    face: Array, labels: Array, joints: Array, colours: Array, bins: Array, room: Array, shape: tuple[int, int, int]
+) -> Array:
     sums = np.zeros(shape)
     for y in range(0, face.shape[0], STRIDE):
         for x in range(0, face.shape[1], STRIDE):

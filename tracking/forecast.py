@@ -15,8 +15,10 @@ COASTING_S = 0.4
 class Forecast:
     def __init__(self, step_s: float, points: Array, covariance: Array) -> None:
         """Start from points [K, 3], NaN where unknown, and their covariance [K, 3, 3]."""
-        self._motion = np.kron([[1, step_s], [0, np.exp(-step_s / COASTING_S)]], np.eye(3))
-        self._noise = np.kron(Q_discrete_white_noise(2, step_s, ACCELERATION_M_S2**2), np.eye(3))
+        self._motion: Array = np.kron([[1, step_s], [0, np.exp(-step_s / COASTING_S)]], np.eye(3))
+        self._noise: Array = np.kron(
+            np.asarray(Q_discrete_white_noise(2, step_s, ACCELERATION_M_S2**2), float), np.eye(3)
+        )
         self._filters: dict[int, KalmanFilter] = {}
         self._count = len(points)
         self.update(points, covariance)

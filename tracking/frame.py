@@ -19,7 +19,6 @@ from .search import lost_limb, search_limb, without_limb
 from .trail import Sample
 from .view import Crowd, Render, View
 
-DEBUG=0
 CONVINCING = 0.05
 """The gain in `Agreement.evidence` that a limb must bring to jump: about a hand's, in a few views."""
 OWN_SHARE = 0.25
@@ -67,7 +66,6 @@ class Frame:
 
         alone, together = np.eye(len(skins), dtype=bool)[: len(self.people)], evidence(np.ones(len(skins), bool))
         shares = [(together - evidence(~only)) / max(evidence(only), 1e-9) for only in alone]
-        if DEBUG: print('   shares',np.round(shares,2))
         return self.people[int(np.argmin(shares))] if len(skins) > 1 and min(shares) < OWN_SHARE else None
 
     def find_lost_limbs(self, samples: Sequence[Sample], terms: Sequence[list[Term]]) -> bool:
@@ -81,10 +79,10 @@ class Frame:
                 best = self._try(n, keypoints, sample, terms[n], best)
             if (limb := lost_limb(best, n)) is not None:
                 renders = self.renders(without_limb(self.crowd().vertices, person.body.shaped.model, n, limb))
-                best = self._try(n, search_limb(renders, n, limb), sample, terms[n], best, limb)
+                best = self._try(n, search_limb(renders, n, limb), sample, terms[n], best)
         return best is not first
 
-    def _try(self, n: int, keypoints: Array, sample: Sample, terms: list[Term], best: Agreement, tag=None) -> Agreement:
+    def _try(self, n: int, keypoints: Array, sample: Sample, terms: list[Term], best: Agreement) -> Agreement:
         person, before = self.people[n], self.people[n].body
         if np.nanmax(length(keypoints - before.keypoints[0].numpy())) < REACH_M:
             return best
@@ -93,7 +91,6 @@ class Frame:
         for reach_m in (0.07, REACH_M):
             person.body = settle(person.body, [*own, self._outlines(reach_m)[n]], 2)
         tried = self.agreement(self.renders())
-        if DEBUG: print('   jump',n,tag,round(tried.evidence-best.evidence,3))
         if tried.evidence > best.evidence + CONVINCING:
             terms[:] = own
             return tried

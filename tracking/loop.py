@@ -109,7 +109,7 @@ class Loop:
         ]
 
     def _masks(self, frame: Frame, renders: Sequence[Render], wanted: list[int], by_sam: bool) -> dict[int, Array]:
-        """Masks [P, H, W] by place in the frame's views. SAM is spent on the view that cheap masks leave most in doubt."""
+        """Masks [P, H, W] by place in the frame's views. SAM is spent on the view that is most in doubt."""
         if by_sam:
             return dict(
                 zip(wanted, sam_masks([renders[n] for n in wanted], self.networks.segmenter, self.pool), strict=True)
@@ -169,7 +169,11 @@ class Loop:
         self._learn(frame, renders, masks | earlier_masks)
         for n, (person, sample, outline) in enumerate(zip(frame.people, samples, outlines, strict=True)):
             filmed = Filmed.blank(
-                person.body.pose, skin_points(person.body, outline), sample.keypoints, np.array([agreement.seen[n],agreement.alien[n]]), len(self.rig.mounts)
+                person.body.pose,
+                skin_points(person.body, outline),
+                sample.keypoints,
+                np.array([agreement.seen[n], agreement.alien[n]]),
+                len(self.rig.mounts),
             )
             for render, mask in zip(renders, masks.values(), strict=True):
                 at = render.view.index

@@ -75,7 +75,9 @@ class Scout:
         for tick, pictures in zip(chosen, self.take.pictures(chosen, self.pool, self._used), strict=True):
             cameras, bodies = self.take.cameras(self.rig, tick), [body for each in known if (body := each.at(tick))]
             boxes, used = list(self.pool.map(self._boxes, self._used, pictures)), [cameras[n] for n in self._used]
-            poses = _poses(pictures, boxes, [_uncovered(each, bodies) for each in used], self.networks.pose, self.pool, harder)
+            poses = _poses(
+                pictures, boxes, [_uncovered(each, bodies) for each in used], self.networks.pose, self.pool, harder
+            )
             finds.append(Find(tick, _people(Sightings.of(used, poses), cameras), harder))
             self.progress("Finding people", len(finds), len(chosen))
         return finds
@@ -105,7 +107,14 @@ def _people(sightings: Sightings, cameras: Sequence[Camera]) -> list[Sample]:
     return people
 
 
-def _poses(pictures: Sequence[Array | None], boxes: Sequence[Array], free: Sequence[Mask | None], network: PoseNetwork, pool: Executor, harder: bool) -> list[Array]:
+def _poses(
+    pictures: Sequence[Array | None],
+    boxes: Sequence[Array],
+    free: Sequence[Mask | None],
+    network: PoseNetwork,
+    pool: Executor,
+    harder: bool,
+) -> list[Array]:
     """Each view's poses [N, K, 3]. Looking harder tries each box any way up, and again without the first person."""
     jobs = [
         (view, picture, box)

@@ -34,7 +34,9 @@ def lost_limb(agreement: Agreement, person: int) -> int | None:
     seen, alien = agreement.seen[person], agreement.alien[person]
     ends = LINEAGE[:, [JOINTS.index(bend) for _, bend, _ in LIMBS]].numpy()
     shares = alien @ ends / (seen @ ends + 1e-3)
-    return int(shares.argmax()) if shares.max() > max(ALIEN, MORE_THAN_BODY * alien.sum() / (seen.sum() + 1e-3)) else None
+    return (
+        int(shares.argmax()) if shares.max() > max(ALIEN, MORE_THAN_BODY * alien.sum() / (seen.sum() + 1e-3)) else None
+    )
 
 
 def without_limb(vertices: Array, model: BodyModel, person: int, limb: int) -> Array:
@@ -49,7 +51,11 @@ def search_limb(renders: Sequence[Render], person: int, limb: int) -> Array:
     root, bend, end = keypoints[indices(*names)]
 
     def worth(start: Array, stop: Array, samples: Sequence[tuple[float, str]], was: Array) -> Array:
-        gains = (_gain(each, start + along * (stop - start), person * PARTS + part_of(joint)) for each in renders for along, joint in samples)
+        gains = (
+            _gain(each, start + along * (stop - start), person * PARTS + part_of(joint))
+            for each in renders
+            for along, joint in samples
+        )
         return sum(gains) - STAYING_PER_M * length(stop - was)
 
     bends = np.vstack([bend, root + length(bend - root) * _SPHERE])
@@ -71,5 +77,7 @@ def _gain(render: Render, points: Array, label: int) -> Array:
     x, y = np.moveaxis(np.nan_to_num(pixels).round().clip(0, np.array(view.window.lens.size) - 1).astype(int), -1, 0)
     bins, drawn = view.bins[y, x], render.labels[y, x]
     own, other = colours[label, bins], np.where(drawn < 0, view.room[y, x], colours[drawn, bins])
-    shown = view.window.lens.contains(pixels) & (length(points - view.window.centre) - THICKNESS_M < render.drawing.depth[y, x])
+    shown = view.window.lens.contains(pixels) & (
+        length(points - view.window.centre) - THICKNESS_M < render.drawing.depth[y, x]
+    )
     return shown * np.log((own + OUTLIERS * other) / (other + OUTLIERS * own))

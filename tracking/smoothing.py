@@ -28,7 +28,7 @@ def bone_lengths(keypoints: Array) -> Array:
 def smooth_take(keypoints: Array, covariance: Array, step_s: float) -> Array:
     """One person's keypoints [T, K, 3], smoothed by their covariance [T, K, 3, 3], with short absences bridged."""
     smoothed, lengths = np.full_like(keypoints, np.nan), bone_lengths(keypoints)
-    present = np.isfinite(keypoints[..., 0]).any(1)
+    present = np.any(np.isfinite(keypoints[..., 0]), 1)
     for gap in runs(~present):
         present[gap] = gap.start > 0 and gap.stop < len(present) and gap.stop - gap.start < LONGEST_BRIDGE_S / step_s
     for run in runs(present):

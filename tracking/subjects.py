@@ -79,5 +79,5 @@ def in_contact(keypoints: Array) -> Array:
     for a, b in combinations(range(keypoints.shape[1]), 2):
         for frames, _ in windows(len(points), 500, 0):
             gaps = length(points[frames, a, :, None] - points[frames, b, None])
-            close[frames, [a, b]] |= (gaps < TOUCH_M).any((1, 2))[:, None]
+            close[frames, [a, b]] |= np.any(gaps < TOUCH_M, (1, 2))[:, None]
     return close

@@ -63,7 +63,7 @@ class Tracks:
     @property
     def measured(self) -> Array:
         """[T, P, K]: true where two or more views agree on the keypoint, false where it is inferred."""
-        return self.support.any(-1)
+        return np.any(self.support, -1)
 
     def mask_png(self, frame: int, person: int, view: int) -> Array:
         """The bytes of a PNG file of what lies within a box; none if the view has no mask of the subject."""
@@ -77,7 +77,7 @@ class Tracks:
     @cached_property
     def present(self) -> Array:
         """[T, P]"""
-        return np.isfinite(self.keypoints[..., 0]).any(-1)
+        return np.any(np.isfinite(self.keypoints[..., 0]), -1)
 
     @property
     def contact_starts_s(self) -> float | None:

@@ -149,4 +149,6 @@ def backdrops_for(cameras: Sequence[Camera]) -> list[Backdrop]:
     """Empty backdrops whose pixels are near `PIXEL_M` where the cameras aim, and a whole number of the cameras' own."""
     aim = aim_point(cameras)
     shrinks = (max(1, round(PIXEL_M * each.lens.focal[0] / float(length(aim - each.centre)))) for each in cameras)
-    return [Backdrop((each.lens.size[0] // n, each.lens.size[1] // n)) for each, n in zip(cameras, shrinks, strict=True)]
+    return [
+        Backdrop((each.lens.size[0] // n, each.lens.size[1] // n)) for each, n in zip(cameras, shrinks, strict=True)
+    ]

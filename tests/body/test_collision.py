@@ -19,12 +19,16 @@ def posed(model, shift=(0, 0, 0), **turns):
     return model.shaped().posed(Pose.from_vectors(vectors[None], np.array([shift], float)))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))])
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+)
 def test_signed_distances_from_a_cube_are_exact(device):
     points = np.random.default_rng(0).uniform(-0.2, 0.2, (500, 3))
     beyond = np.abs(points) - 0.1
     expected = np.linalg.norm(beyond.clip(0), axis=1) + beyond.max(1).clip(None, 0)
-    result = distance.Surface(2 * CORNERS, FACES, device).signed_distance(tensor(points).to(device), tensor(CORNERS).to(device), 1)
+    result = distance.Surface(2 * CORNERS, FACES, device).signed_distance(
+        tensor(points).to(device), tensor(CORNERS).to(device), 1
+    )
     found, direction, _ = (each.cpu().numpy() for each in result)
     np.testing.assert_allclose(found, expected, atol=1e-6)
     np.testing.assert_allclose(np.abs(points - found[:, None] * direction).max(1), 0.1, atol=1e-6)
@@ -55,7 +59,9 @@ def test_overlapping_bodies_are_drawn_apart(model):
     for _ in range(6):
         skins = torch.stack([body.vertices for body in bodies], 1)
         depths.append(-float(gaps_to_others(skins[0], model, 0, 0.01).distance.min()))
-        bodies = [settle(body, [held[n], pressing(skins, model, n, Firmness(0.005))], 2) for n, body in enumerate(bodies)]
+        bodies = [
+            settle(body, [held[n], pressing(skins, model, n, Firmness(0.005))], 2) for n, body in enumerate(bodies)
+        ]
     assert depths[0] > 0.03
     assert depths[-1] < 0.008
 

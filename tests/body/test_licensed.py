@@ -38,7 +38,12 @@ def any_parameters():
 def assert_same_forward_pass(ours, theirs, joints):
     betas, turns, shift = any_parameters()
     body = ours.shaped(betas).posed(Pose.from_vectors(turns, shift))
-    values = {"betas": np.tile(betas, (3, 1)), "global_orient": turns[:, 0], "body_pose": turns[:, 1:joints].reshape(3, -1), "transl": shift}
+    values = {
+        "betas": np.tile(betas, (3, 1)),
+        "global_orient": turns[:, 0],
+        "body_pose": turns[:, 1:joints].reshape(3, -1),
+        "transl": shift,
+    }
     with torch.no_grad():
         expected = theirs(**{name: torch.tensor(value).float() for name, value in values.items()})
     np.testing.assert_allclose(body.vertices, expected.vertices, atol=2e-5)
@@ -48,11 +53,17 @@ def assert_same_forward_pass(ours, theirs, joints):
 
 def test_smpl_matches_the_smplx_package(tmp_path, monkeypatch):
     save_as_shipped(tmp_path / "SMPL_NEUTRAL.pkl", arrays := smpl_arrays(), monkeypatch)
-    assert_same_forward_pass(read_model(tmp_path / "SMPL_NEUTRAL.pkl"), smplx.SMPL("", data_struct=Struct(**arrays), batch_size=3), 24)
+    assert_same_forward_pass(
+        read_model(tmp_path / "SMPL_NEUTRAL.pkl"), smplx.SMPL("", data_struct=Struct(**arrays), batch_size=3), 24
+    )
 
 
 def test_smplx_matches_the_smplx_package(tmp_path, monkeypatch):
-    hands = {f"hands_{name}{side}": each for side in "lr" for name, each in (("components", np.eye(45)), ("mean", np.zeros(45)))}
+    hands = {
+        f"hands_{name}{side}": each
+        for side in "lr"
+        for name, each in (("components", np.eye(45)), ("mean", np.zeros(45)))
+    }
     face = {"lmk_faces_idx": np.zeros(51, int), "lmk_bary_coords": np.full((51, 3), 1 / 3)}
     np.savez(path := tmp_path / "SMPLX_NEUTRAL.npz", **smpl_arrays(55), **hands, **face, joint2num=np.array({}))
     for landmark in smplx.vertex_ids.vertex_ids["smplx"]:  # The real mesh has more vertices than this one.
@@ -87,7 +98,11 @@ def test_a_pickle_that_would_run_code_is_refused(tmp_path):
 def test_models_are_found_by_gender_or_the_message_says_where_to_get_them(tmp_path):
     for name in ("SMPL_MALE.pkl", "SMPL_FEMALE.pkl", "basicmodel_neutral_lbs_10_207_0_v1.1.0.pkl"):
         (tmp_path / name).touch()
-    assert [find_model(tmp_path, gender).name[:7] for gender in ("male", "female", "neutral")] == ["SMPL_MA", "SMPL_FE", "basicmo"]
+    assert [find_model(tmp_path, gender).name[:7] for gender in ("male", "female", "neutral")] == [
+        "SMPL_MA",
+        "SMPL_FE",
+        "basicmo",
+    ]
     with pytest.raises(InputError, match=r"smpl\.is\.tue\.mpg\.de"):
         find_model(tmp_path / "nothing")
     with pytest.raises(InputError, match="damaged"):
@@ -97,7 +112,11 @@ def test_models_are_found_by_gender_or_the_message_says_where_to_get_them(tmp_pa
 def test_the_users_prior_draws_a_pose_to_its_nearest_gaussian(tmp_path):
     body = acted("hug", 2, 2.1)[0]
     near = body.pose.rotation_vectors()[0, 1:].ravel() + 0.05
-    mixture = {"means": np.array([-near, near]), "covars": np.tile(1e-5 * np.eye(69), (2, 1, 1)), "weights": np.array([0.5, 0.5])}
+    mixture = {
+        "means": np.array([-near, near]),
+        "covars": np.tile(1e-5 * np.eye(69), (2, 1, 1)),
+        "weights": np.array([0.5, 0.5]),
+    }
     (tmp_path / "gmm_08.pkl").write_bytes(pickle.dumps(mixture))
     settled = settle(body, [read_prior(tmp_path / "gmm_08.pkl")], 5)
     np.testing.assert_allclose(settled.pose.rotation_vectors()[0, 1:].ravel(), near, atol=0.01)

@@ -31,7 +31,9 @@ def test_rotations_stay_rotations_over_many_steps(model):
     pose, steps = Pose.from_vectors(np.zeros((1, len(JOINTS), 3)), np.zeros((1, 3))), torch.Generator().manual_seed(0)
     for _ in range(2000):
         pose = pose.stepped(0.1 * torch.randn(1, UNKNOWNS, generator=steps))
-    np.testing.assert_allclose(pose.rotations @ pose.rotations.mT, np.tile(np.eye(3), (1, len(JOINTS), 1, 1)), atol=1e-6)
+    np.testing.assert_allclose(
+        pose.rotations @ pose.rotations.mT, np.tile(np.eye(3), (1, len(JOINTS), 1, 1)), atol=1e-6
+    )
 
 
 def test_keypoints_alone_give_back_the_pose_any_way_up():
@@ -39,7 +41,9 @@ def test_keypoints_alone_give_back_the_pose_any_way_up():
     wanted = true.keypoints.numpy()
     start = true.shaped.posed(first_pose(true.shaped, wanted))
     assert length(start.keypoints.numpy() - wanted)[:, LIMB_JOINTS].mean() < 0.04
-    assert (settle(start, [Targets.of(wanted, 0.003**2 * np.eye(3))], 10).vertices - true.vertices).norm(dim=-1).mean() < 0.01
+    assert (settle(start, [Targets.of(wanted, 0.003**2 * np.eye(3))], 10).vertices - true.vertices).norm(
+        dim=-1
+    ).mean() < 0.01
 
 
 def test_keypoints_give_back_the_lengths_of_the_limbs(model):
@@ -56,7 +60,11 @@ def test_a_knee_is_not_bent_forwards_to_reach_a_wrong_keypoint(model):
     bent = np.zeros((1, len(JOINTS), 3))
     bent[0, JOINTS.index("left_knee"), 0] = -0.8
     wanted = model.shaped().posed(Pose.from_vectors(bent, np.zeros((1, 3)))).keypoints.numpy()
-    body = settle(model.shaped().posed(Pose.from_vectors(0 * bent, np.zeros((1, 3)))), [Targets.of(wanted, 0.03**2 * np.eye(3))], 10)
+    body = settle(
+        model.shaped().posed(Pose.from_vectors(0 * bent, np.zeros((1, 3)))),
+        [Targets.of(wanted, 0.03**2 * np.eye(3))],
+        10,
+    )
     assert body.pose.rotation_vectors()[0, JOINTS.index("left_knee"), 0] > -0.2
 
 

@@ -38,7 +38,9 @@ def test_a_damaged_keypoint_file_gives_people_or_an_error_that_names_it(tmp_path
     for _ in range(300):
         start = rng.integers(len(whole))
         try:
-            people = one_file(tmp_path, whole[:start] + rng.bytes(rng.integers(2)) + whole[start + rng.integers(6) :]).people(0)
+            people = one_file(
+                tmp_path, whole[:start] + rng.bytes(rng.integers(2)) + whole[start + rng.integers(6) :]
+            ).people(0)
             assert ((people[..., 2] >= 0) & (people[..., 2] <= 1)).all()
         except InputError as error:
             errors.append(str(error))
@@ -48,7 +50,12 @@ def test_a_damaged_keypoint_file_gives_people_or_an_error_that_names_it(tmp_path
 
 @pytest.mark.parametrize(
     "saved",
-    [SETTINGS, "\ufeff" + SETTINGS, SETTINGS.replace("\n", "\r\n\r\n"), SETTINGS.replace("fps", "FPS").replace("female", "Female")],
+    [
+        SETTINGS,
+        "\ufeff" + SETTINGS,
+        SETTINGS.replace("\n", "\r\n\r\n"),
+        SETTINGS.replace("fps", "FPS").replace("female", "Female"),
+    ],
 )
 def test_settings_mean_the_same_however_they_are_saved(tmp_path, saved):
     (path := tmp_path / "session.toml").write_bytes(saved.encode())

@@ -56,8 +56,14 @@ def test_collision_and_the_floor_undo_what_wrong_tracks_would_do(hug):
 
 def test_planted_feet_stay_still(hug):
     true, tracks, rig, lag_s = hug
-    still = replace(tracks, keypoints=tracks.keypoints[:1] + np.random.default_rng(0).normal(0, 0.005, tracks.keypoints.shape))
-    moves = length(np.diff(fit(replace(still, poses2d=0 * still.poses2d), rig, lag_s, [each.shaped for each in true]).keypoints, axis=0))
+    still = replace(
+        tracks, keypoints=tracks.keypoints[:1] + np.random.default_rng(0).normal(0, 0.005, tracks.keypoints.shape)
+    )
+    moves = length(
+        np.diff(
+            fit(replace(still, poses2d=0 * still.poses2d), rig, lag_s, [each.shaped for each in true]).keypoints, axis=0
+        )
+    )
     assert moves[..., indices("heel")].mean() < 0.5 * moves[..., indices("knee")].mean()
 
 
@@ -79,15 +85,27 @@ def test_a_users_estimate_is_where_the_fit_starts(hug):
     started = starting_from([given, None], tracks)
     np.testing.assert_allclose(started.rotations[:, 0, 1:22], given)
     assert np.isnan(started.rotations[:, 1]).all()
-    assert (starting_body(true[0].shaped, started, 0, slice(None)).vertices - true[0].vertices).norm(dim=-1).mean() < 0.02
+    assert (starting_body(true[0].shaped, started, 0, slice(None)).vertices - true[0].vertices).norm(
+        dim=-1
+    ).mean() < 0.02
 
 
 def test_the_floor_is_found_in_a_world_of_any_orientation(tmp_path):
-    world, people, rig = rigid(Rotation.from_rotvec([1.3, 0.4, -0.6]).as_matrix(), np.array([1.0, 2, 3])), acted("hug"), ring(Shoot(cameras=5))
+    world, people, rig = (
+        rigid(Rotation.from_rotvec([1.3, 0.4, -0.6]).as_matrix(), np.array([1.0, 2, 3])),
+        acted("hug"),
+        ring(Shoot(cameras=5)),
+    )
     rig = Rig(tuple(replace(mount, cam_from_world=mount.cam_from_world @ np.linalg.inv(world)) for mount in rig.mounts))
     tracks = track(*opened(keypoint_session(tmp_path, transform(world, keypoints_of(people)), rig)))
-    floor = find_floor(tracks, [people[n].shaped for n in measure(tracks.keypoints, transform(world, keypoints_of(people))).subjects], rig)
-    np.testing.assert_allclose(height(floor, transform(world, np.array([[-1.0, 0, 0], [1, 0, 0], [0, 0, 1]]))), [0, 0, 1], atol=0.025)
+    floor = find_floor(
+        tracks,
+        [people[n].shaped for n in measure(tracks.keypoints, transform(world, keypoints_of(people))).subjects],
+        rig,
+    )
+    np.testing.assert_allclose(
+        height(floor, transform(world, np.array([[-1.0, 0, 0], [1, 0, 0], [0, 0, 1]]))), [0, 0, 1], atol=0.025
+    )
 
 
 def test_a_forearm_that_passes_through_another_and_back_is_put_on_its_own_side():
@@ -98,7 +116,9 @@ def test_a_forearm_that_passes_through_another_and_back_is_put_on_its_own_side()
     wanted = uncrossing(keypoints, 0.05)[:, :, forearm, 2]
     assert np.flatnonzero(np.isfinite(wanted).any((1, 2))).tolist() == [2, 3, 4, 5, 6]
     np.testing.assert_allclose((wanted[:, 1] - wanted[:, 0])[2:7], 0.06, atol=1e-6)
-    assert np.diff(uncrossing(keypoints[:6], 0.05)[5, :, forearm[0], 2]) < 0  # With no return, it has really changed sides.
+    assert (
+        np.diff(uncrossing(keypoints[:6], 0.05)[5, :, forearm[0], 2]) < 0
+    )  # With no return, it has really changed sides.
 
 
 def test_contact_has_the_right_vertices_regions_and_times(model):
@@ -121,7 +141,10 @@ def test_contact_has_the_right_vertices_regions_and_times(model):
     ]
     assert contacts.heat().max() == pytest.approx(4 / 12)
     np.testing.assert_array_equal(contacts.labels("floor"), bodies.vertices()[..., 2] < 0.01)
-    assert {(REGIONS[region], partner) for _, _, region, partner, _ in contacts.region_pairs("floor")} == {("left_foot", FLOOR), ("right_foot", FLOOR)}
+    assert {(REGIONS[region], partner) for _, _, region, partner, _ in contacts.region_pairs("floor")} == {
+        ("left_foot", FLOOR),
+        ("right_foot", FLOOR),
+    }
     assert not contacts.events("self")
     assert (contacts.depth_m.max(), contacts.area_m2.max(), contacts.iou) == (0, 0, 0)
 
@@ -129,7 +152,9 @@ def test_contact_has_the_right_vertices_regions_and_times(model):
 def test_a_hand_on_the_belly_is_self_contact_on_both_sides(model):
     turns = np.zeros((1, len(JOINTS), 3))
     turns[0, [JOINTS.index("left_shoulder"), JOINTS.index("left_elbow")]] = (0.9, -0.9, -1.1), (0, -1.9, 0)
-    contacts = find_contacts(as_bodies([model.shaped().posed(Pose.from_vectors(turns, np.array([[0, 0, 2.0]])))]), np.zeros(1))
+    contacts = find_contacts(
+        as_bodies([model.shaped().posed(Pose.from_vectors(turns, np.array([[0, 0, 2.0]])))]), np.zeros(1)
+    )
     touched = {REGIONS[region] for region in contacts.regions[contacts.labels("self")[0]]}
     assert {"left_hand", "belly"} <= touched
     assert not contacts.labels().any()

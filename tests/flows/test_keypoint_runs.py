@@ -38,8 +38,21 @@ def first_run(tmp_path_factory, truth):
     """A run by the real command, and what the session held before it."""
     root = tmp_path_factory.mktemp("día uno")
     before = stamps(keypoint_session(root / "my session", truth, settings=SETTINGS))
-    command = [sys.executable, "-m", "clinch4d.flows", "run", root / "my session", root / "missing", "--out", root / "out"]
-    return root, before, subprocess.run(command, capture_output=True, text=True, env=os.environ | {"A_RUN_OF": str(root)}, check=False)
+    command = [
+        sys.executable,
+        "-m",
+        "clinch4d.flows",
+        "run",
+        root / "my session",
+        root / "missing",
+        "--out",
+        root / "out",
+    ]
+    return (
+        root,
+        before,
+        subprocess.run(command, capture_output=True, text=True, env=os.environ | {"A_RUN_OF": str(root)}, check=False),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +75,11 @@ def stamps(folder):
 def redone(session, out, **options):
     before = stamps(out)
     assert not run_session(session, out, **options).failures
-    return {name.rpartition("/")[2] for name, stamp in stamps(out).items() if stamp != before.get(name) and name.endswith("npz")}
+    return {
+        name.rpartition("/")[2]
+        for name, stamp in stamps(out).items()
+        if stamp != before.get(name) and name.endswith("npz")
+    }
 
 
 def test_a_run_says_what_it_did_and_one_bad_session_does_not_stop_it(first_run):
@@ -73,7 +90,9 @@ def test_a_run_says_what_it_did_and_one_bad_session_does_not_stop_it(first_run):
     assert result.stderr.splitlines()[-1].startswith(f"Error: {root / 'missing'}: is not a folder")
     assert "Traceback" not in result.stderr
     assert stamps(root / "my session") == before
-    assert not [each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("A_RUN_OF") == str(root)]
+    assert not [
+        each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get("A_RUN_OF") == str(root)
+    ]
 
 
 def test_takes_share_names_and_shapes_and_match_the_truth(first_run, truth):
@@ -108,7 +127,9 @@ def test_the_export_has_the_documented_arrays(first_run, tmp_path):
         **{"time_s": (14,), "subjects": (2,), "cam_from_world": (5, 4, 4), "support": (14, 2, 17, 5)},
         **{"keypoints3d": (14, 2, 17, 3), "vertices": (14, 2, 6890, 3), "faces": (13776, 3)},
     }
-    np.testing.assert_allclose(hold.bodies.shapes[0].model.keypoint_regressor[:17] @ arrays["vertices"], arrays["keypoints3d"], atol=1e-4)
+    np.testing.assert_allclose(
+        hold.bodies.shapes[0].model.keypoint_regressor[:17] @ arrays["vertices"], arrays["keypoints3d"], atol=1e-4
+    )
 
 
 def test_a_rerun_redoes_only_what_a_change_touches(copy):
@@ -132,7 +153,10 @@ def test_adding_smpl_later_refits_without_tracking_again(copy, truth, tmp_path):
     assert redone(session, out, setup=Setup(body=str(tmp_path / "smpl"))) == {"bodies.npz", "contacts.npz"}
     assert redone(session, out) == set()
     hold = load(out)[1]
-    assert [(each.model.kind, each.model.pose_directions.any()) for each in hold.bodies.shapes] == [("smplx", False), ("smplx", True)]
+    assert [(each.model.kind, each.model.pose_directions.any()) for each in hold.bodies.shapes] == [
+        ("smplx", False),
+        ("smplx", True),
+    ]
     assert measure(hold.keypoints3d, truth[10:]).joints_m.mean() < 0.012
     assert hold.contacts.labels().any()
 
@@ -156,6 +180,8 @@ def test_a_folder_keeps_its_profile(tmp_path):
 
 
 def test_importing_the_flows_turns_usage_reports_off():
-    code = "import clinch4d.flows.pipeline, prefect.settings as s; print(s.get_current_settings().server.analytics_enabled)"
-    environment = {name: value for name, value in os.environ.items() if "PREFECT" not in name and name != "DO_NOT_TRACK"}
+    code = "import clinch4d.flows, prefect.settings as s; print(s.get_current_settings().server.analytics_enabled)"
+    environment = {
+        name: value for name, value in os.environ.items() if "PREFECT" not in name and name != "DO_NOT_TRACK"
+    }
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == "False"

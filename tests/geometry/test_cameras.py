@@ -10,7 +10,9 @@ from clinch4d.simulation import Shoot, ring
 
 def any_lens(rng, fisheye):
     distortion = rng.normal(0, 0.01, 4 if fisheye else 8)
-    return Lens((1920, 1080), tuple(rng.uniform(800, 1000, 2)), tuple(rng.normal([960, 540], 20)), tuple(distortion), fisheye)
+    return Lens(
+        (1920, 1080), tuple(rng.uniform(800, 1000, 2)), tuple(rng.normal([960, 540], 20)), tuple(distortion), fisheye
+    )
 
 
 @pytest.mark.parametrize("fisheye", [False, True])
@@ -58,4 +60,9 @@ def test_a_mount_moves_evenly_between_its_keys_and_its_clock_inverts():
 def test_the_stage_is_inside_the_ring():
     cameras = ring(Shoot()).at(0)
     np.testing.assert_allclose(aim_point(cameras), [0, 0, 0.95], atol=0.1)
-    assert on_stage(cameras, np.array([[0, 0, 1], [1.9, 0, 1], [3.5, 0, 1], [np.nan] * 3])).tolist() == [True, True, False, False]
+    assert on_stage(cameras, np.array([[0, 0, 1], [1.9, 0, 1], [3.5, 0, 1], [np.nan] * 3])).tolist() == [
+        True,
+        True,
+        False,
+        False,
+    ]

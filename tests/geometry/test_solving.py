@@ -21,7 +21,9 @@ def test_triangulation_is_exact_over_any_batch_and_names_the_outliers():
 def test_its_covariance_matches_its_errors():
     rng = np.random.default_rng(1)
     points = rng.uniform(-1, 1, (2000, 3))
-    found = triangulate(CENTRES, unit(points[:, None] + rng.normal(0, 0.02, (2000, 8, 3)) - CENTRES), np.ones((2000, 8)))
+    found = triangulate(
+        CENTRES, unit(points[:, None] + rng.normal(0, 0.02, (2000, 8, 3)) - CENTRES), np.ones((2000, 8))
+    )
     error = found.points - points
     squared = np.einsum("ni,nij,nj->n", error, np.linalg.inv(found.covariance), error)
     assert 0.85 < (squared < 7.81).mean() < 0.99

@@ -45,29 +45,42 @@ def test_the_detector_finds_both_people(networks):
 
 def test_sam_tells_two_people_in_a_hug_apart(networks):
     picture, pixels, masks = photo(1.5, 1)
-    found = networks.segmenter([picture[100:620, 400:880]], pixels[None, :, [0, 5, 6, 11, 12, 13, 14]] - [400, 100], POOL)[0]
+    found = networks.segmenter(
+        [picture[100:620, 400:880]], pixels[None, :, [0, 5, 6, 11, 12, 13, 14]] - [400, 100], POOL
+    )[0]
     assert min(map(iou, found > 0.5, masks[:, 100:620, 400:880])) > 0.6
 
 
 def test_the_mask_decides_whom_the_pose_network_finds_any_way_up(networks):
     picture, pixels, masks = photo(1.2, 1)
     picture, pixels, masks = picture[::-1, ::-1].copy(), [1279, 719] - pixels, masks[:, ::-1, ::-1]
-    targets = [Target.around(picture, pixels.mean(0), Mask(mask.astype(np.float32), (0, 0, 1280, 720))) for mask in masks]
+    targets = [
+        Target.around(picture, pixels.mean(0), Mask(mask.astype(np.float32), (0, 0, 1280, 720))) for mask in masks
+    ]
     for found, own, other in zip(networks.pose(targets, POOL), pixels, pixels[::-1], strict=True):
-        assert np.median(length(found[:, :2] - own)[LIMB_JOINTS]) < 0.3 * np.median(length(found[:, :2] - other)[LIMB_JOINTS])
+        assert np.median(length(found[:, :2] - own)[LIMB_JOINTS]) < 0.3 * np.median(
+            length(found[:, :2] - other)[LIMB_JOINTS]
+        )
 
 
 def test_the_first_sam_gives_the_masks_of_its_own_processor(tmp_path):
-    library, small = transformers(), {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_dim": 32}
+    library, small = (
+        transformers(),
+        {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_dim": 32},
+    )
     torch.manual_seed(0)
-    model = library.SamModel(library.SamConfig(vision_config=small | {"global_attn_indexes": [], "initializer_range": 0.02})).eval()
+    model = library.SamModel(
+        library.SamConfig(vision_config=small | {"global_attn_indexes": [], "initializer_range": 0.02})
+    ).eval()
     model.save_pretrained(tmp_path)
     seen = {}
     segmenter = Segmenter.load(tmp_path)
     spy = Segmenter(lambda *inputs: segmenter.logits(*seen.setdefault("inputs", inputs)), 1024, False, "cpu")
     picture, points = photo(0.3, 1)[0][200:500, 400:900], np.array([[[[120.0, 80]], [[380, 200]]]])
     assert spy([picture], points, POOL)[0].shape == (2, 300, 500)
-    theirs = library.SamProcessor(library.SamImageProcessor())(picture, input_points=points.reshape(1, 1, 2, 2).tolist(), return_tensors="pt")
+    theirs = library.SamProcessor(library.SamImageProcessor())(
+        picture, input_points=points.reshape(1, 1, 2, 2).tolist(), return_tensors="pt"
+    )
     assert (seen["inputs"][0] - theirs.pixel_values).abs().mean() < 0.01
     np.testing.assert_allclose(seen["inputs"][1][0, 0], theirs.input_points[0, 0], atol=1)
     assert seen["inputs"][2].tolist() == [[[1, 0], [0, 1]]]

@@ -28,13 +28,33 @@ def dot_finder(path, simcc):
     if simcc:
         for name, axis in (("simcc_x", 2), ("simcc_y", 3)):
             nodes.append(node("ReduceMax", ["bright"], [f"{name}_coarse"], axes=[axis], keepdims=0))
-            nodes.append(node("Resize", [f"{name}_coarse", "", "scales"], [name], mode="linear", coordinate_transformation_mode="asymmetric"))
+            nodes.append(
+                node(
+                    "Resize",
+                    [f"{name}_coarse", "", "scales"],
+                    [name],
+                    mode="linear",
+                    coordinate_transformation_mode="asymmetric",
+                )
+            )
     else:
         constants["scales"] = [1, 1, 0.25, 0.25]
-        nodes.append(node("Resize", ["bright", "", "scales"], ["heatmaps"], mode="linear", coordinate_transformation_mode="align_corners"))
-    outputs = [value(name, onnx.TensorProto.FLOAT, None) for name in (["simcc_x", "simcc_y"] if simcc else ["heatmaps"])]
+        nodes.append(
+            node(
+                "Resize",
+                ["bright", "", "scales"],
+                ["heatmaps"],
+                mode="linear",
+                coordinate_transformation_mode="align_corners",
+            )
+        )
+    outputs = [
+        value(name, onnx.TensorProto.FLOAT, None) for name in (["simcc_x", "simcc_y"] if simcc else ["heatmaps"])
+    ]
     tensors = [onnx.numpy_helper.from_array(np.array(each, np.float32), name) for name, each in constants.items()]
-    graph = onnx.helper.make_graph(nodes, "dots", [value("input", onnx.TensorProto.FLOAT, ["n", 3, 256, 192])], outputs, tensors)
+    graph = onnx.helper.make_graph(
+        nodes, "dots", [value("input", onnx.TensorProto.FLOAT, ["n", 3, 256, 192])], outputs, tensors
+    )
     onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)], ir_version=8), path)
     return path
 
@@ -52,7 +72,9 @@ def test_onnx_models_find_the_dot_in_crops_at_any_angle(tmp_path, simcc):
 def test_onnx_models_agree_with_rtmlib(tmp_path, simcc):
     rtmlib = pytest.importorskip("rtmlib", reason="scripts/setup installs it without its dependencies")
     path = dot_finder(tmp_path / "pose.onnx", simcc)
-    theirs = (rtmlib.RTMPose if simcc else rtmlib.ViTPose)(str(path), model_input_size=(192, 256))(PICTURE, [BOX.tolist()])[0]
+    theirs = (rtmlib.RTMPose if simcc else rtmlib.ViTPose)(str(path), model_input_size=(192, 256))(
+        PICTURE, [BOX.tolist()]
+    )[0]
     np.testing.assert_allclose(OnnxPose(path)([Target.in_box(PICTURE, BOX)], POOL)[0][:17, :2], theirs[0], atol=1.5)
 
 
@@ -69,7 +91,11 @@ def test_crops_and_peaks_agree_with_the_vitpose_processor():
     assert (ours - processor(PICTURE, boxes=boxes, return_tensors="pt").pixel_values).abs().max() < 0.12
 
     centres = torch.tensor(np.random.default_rng(0).uniform(5, 42, (17, 2, 1, 1)))
-    heatmaps = (-((torch.arange(48) - centres[:, 0]) ** 2 + (torch.arange(64)[:, None] - centres[:, 1]) ** 2) / 8).exp()[None].float()
+    heatmaps = (
+        (-((torch.arange(48) - centres[:, 0]) ** 2 + (torch.arange(64)[:, None] - centres[:, 1]) ** 2) / 8)
+        .exp()[None]
+        .float()
+    )
     output = transformers().models.vitpose.modeling_vitpose.VitPoseEstimatorOutput(heatmaps=heatmaps)
     theirs = processor.post_process_pose_estimation(output, boxes=boxes)[0][0]["keypoints"]
     pixels, scores = heatmap_peaks(heatmaps, (192, 256))
@@ -81,7 +107,9 @@ def test_segpose_starts_out_as_plain_vitpose_and_keeps_what_it_learns(tmp_path, 
     vitpose = tiny_vitpose(tmp_path / "plain", **experts)
     model = SegPose2D.load(tmp_path / "plain", add_masks=True).eval()
     pictures, masks = torch.randn(2, 3, 64, 48), torch.rand(2, 64, 48)
-    torch.testing.assert_close(model(pictures, masks), vitpose(pictures, dataset_index=torch.zeros(2, dtype=torch.long)).heatmaps)
+    torch.testing.assert_close(
+        model(pictures, masks), vitpose(pictures, dataset_index=torch.zeros(2, dtype=torch.long)).heatmaps
+    )
 
     torch.nn.init.normal_(model.mask_branch.gates[1].weight)
     model.save(tmp_path / "trained")

@@ -47,7 +47,9 @@ def test_keypoints_stay_on_their_person_through_augmentation(labels):
     on_mask = []
     for index in range(len(examples)):
         _, mask, keypoints = examples[index]
-        x, y = keypoints[(examples.people[index].keypoints[:, 2] == 2) & (keypoints[:, 2] > 0), :2].round().astype(int).T
+        x, y = (
+            keypoints[(examples.people[index].keypoints[:, 2] == 2) & (keypoints[:, 2] > 0), :2].round().astype(int).T
+        )
         on_mask += (mask[y, x] > 0.5).tolist()
     assert 0.6 < np.mean(on_mask) < 0.99
     np.testing.assert_array_equal(examples[3][0], examples[3][0])
@@ -70,10 +72,31 @@ def test_training_converges_and_a_resumed_one_ends_where_an_unbroken_one_does(tm
 
 def test_two_processes_train_one_model(tmp_path, labels):
     tiny_vitpose(tmp_path / "start")
-    command = [sys.executable, "-m", "clinch4d.flows", "train", labels, "--held-out", labels, "--epochs", "2", "--batch", "5"]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", "--no-python"]
+    command = [
+        sys.executable,
+        "-m",
+        "clinch4d.flows",
+        "train",
+        labels,
+        "--held-out",
+        labels,
+        "--epochs",
+        "2",
+        "--batch",
+        "5",
+    ]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        "--no-python",
+    ]
     places = ["--start", tmp_path / "start", "--out", tmp_path / "out"]
-    output = subprocess.check_output([*launch, *command, *places], env=os.environ | {"ACCELERATE_USE_CPU": "true"}, text=True, timeout=240)
+    output = subprocess.check_output(
+        [*launch, *command, *places], env=os.environ | {"ACCELERATE_USE_CPU": "true"}, text=True, timeout=240
+    )
     assert output.count("Epoch 2: loss") == 1
     assert load_file(tmp_path / "out/checkpoint.safetensors")["0/step"] == 2 * 5
     assert SegPose2D.load(tmp_path / "out").mask_branch.gates[0].weight.any()

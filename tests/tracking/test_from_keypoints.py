@@ -69,7 +69,9 @@ def test_someone_who_leaves_and_returns_is_one_subject_and_absent_between(tmp_pa
     people = keypoints_of(acted("errand"))
     tracks = tracked(tmp_path, people)
     assert len(tracks.subjects) == 2
-    np.testing.assert_array_equal(tracks.present[:, measure(tracks.keypoints, people).subjects], np.isfinite(people[..., 0, 0]))
+    np.testing.assert_array_equal(
+        tracks.present[:, measure(tracks.keypoints, people).subjects], np.isfinite(people[..., 0, 0])
+    )
 
 
 def test_named_subjects_are_those_in_contact_and_not_the_referee(tmp_path):
@@ -104,6 +106,10 @@ def test_shelf(tmp_path):
     subprocess.run([sys.executable, shared("bench/shelf_session.py"), tmp_path / "shelf"], check=True)
     tracks = track(*opened(tmp_path / "shelf"))
     np.savez(tmp_path / "found.npz", keypoints3d=tracks.keypoints[:, :, :17], time_s=tracks.time_s)
-    score = json.loads(subprocess.check_output([sys.executable, shared("bench/shelf_score.py"), tmp_path / "found.npz", tmp_path / "shelf/truth.npz"]))
+    score = json.loads(
+        subprocess.check_output(
+            [sys.executable, shared("bench/shelf_score.py"), tmp_path / "found.npz", tmp_path / "shelf/truth.npz"]
+        )
+    )
     assert score["pcp_mean"] >= 97
     assert score["id_switches"] == [0, 0, 0]
