@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """Something that the user can put right. The message is one line: the file or camera, the cause, the way out."""
+
+
+def explained(error: InputError | OSError) -> str:
+    return f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)

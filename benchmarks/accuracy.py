@@ -64,12 +64,12 @@ def main(
             true = true[::-1]
         if without in SWITCHED_OFF:
             stack.enter_context(patch(f"clinch4d.tracking.{SWITCHED_OFF[without][0]}", SWITCHED_OFF[without][1]))
-        started = time.perf_counter()
+        started = time.process_time()
         tracks = track(take, rig)
-        tracked = time.perf_counter()
+        tracked = time.process_time()
         result = fitted(tracks, take, rig, FitSettings(collide=without != "collision"))
         figures = {"scene": scene.name, "cameras": len(rig.mounts), "backwards": backwards, "without": without}
-        figures |= {"track_s": round(tracked - started), "fit_s": round(time.perf_counter() - tracked)}
+        figures |= {"track_cpu_s": round(tracked - started), "fit_cpu_s": round(time.process_time() - tracked)}
         figures |= scores(result, true) | ({} if backwards else mask_scores(result, true, scene / "masks"))
         print(json.dumps(figures))
         if out:

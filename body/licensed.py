@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import coo_array, csc_array, csr_array
 
 from ..base import Array, InputError
 from .default import default_body
@@ -113,7 +113,10 @@ class _StandIn:
         state = self.state
         if "x" in state:
             return np.asarray(state["x"], dtype)
-        matrix = csc_array((state["data"], state["indices"], state["indptr"]), state.get("_shape") or state["shape"])
+        shape, layout = state.get("_shape") or state["shape"], type(self).__name__[:3]
+        if layout == "coo":
+            return coo_array((state["data"], state.get("coords") or (state["row"], state["col"])), shape).toarray()
+        matrix = {"csc": csc_array, "csr": csr_array}[layout]((state["data"], state["indices"], state["indptr"]), shape)
         matrix.check_format()
         return matrix.toarray()
 
@@ -134,12 +137,12 @@ class _DataOnly(pickle.Unpickler):
             ("numpy", "_frombuffer"): lambda data, dtype, shape, order: np.frombuffer(data, dtype).reshape(
                 shape, order=order
             ),
-            ("chumpy", "Ch"): _StandIn,
-            ("scipy", "csc_matrix"): _StandIn,
             ("_codecs", "encode"): lambda text, _: codecs.latin_1_encode(text)[0],
             **{(old, "_reconstructor"): copyreg._reconstructor for old in ("copy_reg", "copyreg")},  # pyright: ignore[reportAttributeAccessIssue]
             **{(old, kind.__name__): kind for old in ("__builtin__", "builtins") for kind in (object, set)},
         }
+        if module.startswith(("chumpy", "scipy.sparse")):
+            return type(name, (_StandIn,), {})
         if found := known.get((module.partition(".")[0], name)):
             return found
         raise pickle.UnpicklingError(f"{module}.{name}")

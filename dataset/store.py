@@ -192,16 +192,25 @@ def _stage_arrays(stage: str, annotations: Annotations) -> dict[str, Array]:
 
 
 def claim_session(out: Path, source: Path, footage: Sequence[str], takes: Sequence[str]) -> Path:
-    """The folder in `out` for a session: the one that already holds its footage's results, or else a new one."""
-    for index in sorted(out.glob("*/session.json")):
-        if set(footage) & set(known := _read(SessionRecord, index).footage):
-            folder, footage = index.parent, sorted({*footage, *known})
-            break
-    else:
-        longer = f"{source.parent.name}-{source.name}"
-        names = chain([source.name, longer], (f"{longer}-{n}" for n in count(2)))
-        folder = next(out / name for name in names if not (out / name).exists())
-    _write(folder / "session.json", SessionRecord(source=source, footage=list(footage), takes=list(takes)))
+    """The folder in `out` for a session: the one that it had, even if it has been moved since, or else a new one."""
+    records = {index.parent: _read(SessionRecord, index) for index in sorted(out.glob("*/session.json"))}
+
+    def same_footage(record: SessionRecord) -> bool:
+        # One fingerprint in common proves nothing: it may be of a camera that saw nobody.
+        return len({*footage} & {*record.footage}) > min(len(footage), len(record.footage)) / 2
+
+    here = {folder: record for folder, record in records.items() if record.source == source}
+    moved = {folder: record for folder, record in records.items() if not record.source.exists()}
+    folder = next((folder for folder, record in (here | moved).items() if same_footage(record)), None)
+    if folder is None and here:
+        raise InputError(
+            f"{next(iter(here))}: holds results of other footage from {source}. Delete it, or change --out."
+        )
+    longer = f"{source.parent.name}-{source.name}"
+    names = chain([source.name, longer], (f"{longer}-{n}" for n in count(2)))
+    folder = folder or next(out / name for name in names if not (out / name).exists())
+    known = records[folder].footage if folder in records else []
+    _write(folder / "session.json", SessionRecord(source=source, footage=sorted({*footage, *known}), takes=list(takes)))
     return folder
 
 

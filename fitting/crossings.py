@@ -10,7 +10,7 @@ from ..base import Array
 from ..geometry import length, unit
 from ..geometry.skeleton import LIMBS
 
-RADII_M = np.repeat([0.04, 0.03, 0.065, 0.045], 2)
+RADII_M = np.repeat([0.04, 0.03, 0.07, 0.048], 2)
 """Of `LIMBS`, on a slim person."""
 DEEP = 0.75
 """Of the sum of two radii."""

@@ -15,8 +15,8 @@ from ..tracking.outline import EDGE_SOFT_BEYOND
 
 MODEL_M = 0.004
 """How far a tracked keypoint is from the model's own, however well it was seen."""
-OUTLINE_WEIGHT = 2.0
-"""Tracking hands on about one in four of the points that it finds on outlines."""
+OUTLINE_WEIGHT = 2.5
+"""Tracking hands on about one in six of the points that it finds on outlines."""
 FILLED_IN_M = 0.06
 RAY_M, HABIT_M = 0.03, 0.04
 """The error of one confident 2D keypoint, and the part of it that all views share: the detector's own habits."""

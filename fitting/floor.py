@@ -14,7 +14,7 @@ from ..tracking import Tracks
 from .evidence import starting_body
 
 FRAMES = 40
-SAME_FLOOR_M = 0.06
+SAME_FLOOR_M, MAT_M = 0.012, 0.15
 TILT_RAD, SOLE_M = 0.05, 0.03
 """How far the cameras' idea of up is from the truth, and a body's lowest point from the floor."""
 FIRMNESS = Firmness(0.005, share=1)
@@ -25,7 +25,7 @@ def height(floor: Array, points: Array) -> Array:
 
 
 def find_floor(tracks: Tracks, shapes: Sequence[Shaped], rig: Rig) -> Array:
-    """As `Bodies.floor`: z = 0 if the people stand on that, or else the plane that their lowest points keep to."""
+    """As `Bodies.floor`: z = 0 or a mat on it, or else any plane that the lowest points of the people keep to."""
     up = up_direction(rig.at(tracks.time_s[0]))
     z_is_up = up[2] > np.cos(0.5)
     up = np.eye(3)[2] if z_is_up else up
@@ -35,9 +35,9 @@ def find_floor(tracks: Tracks, shapes: Sequence[Shaped], rig: Rig) -> Array:
         skins = starting_body(shaped, tracks, person, present[:: len(present) // FRAMES + 1]).vertices.numpy()
         lowest.append(skins[np.arange(len(skins)), (skins @ up).argmin(1)])
     points = np.concatenate(lowest)
-    level = float(np.quantile(points @ up, 0.25))
-    if z_is_up and abs(level) < SAME_FLOOR_M:
-        return np.array([0.0, 0, 1, 0])
+    level = float(np.quantile(points @ up, 0.35))
+    if z_is_up and abs(level) < MAT_M:
+        return np.array([0.0, 0, 1, 0 if abs(level) < SAME_FLOOR_M else -level])
 
     across, centre = frame_from(up, np.eye(3)[np.abs(up).argmin()])[:, 1:], points.mean(0)
 

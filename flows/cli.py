@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
-from ..base import InputError, models_folder
+from ..base import InputError, explained, models_folder
 from .meter import meter
 
 _POSITIVE = Parameter(validator=validators.Number(gt=0))
@@ -35,7 +35,7 @@ def run(
     body: str | None = None,
     pose_prior: str | None = None,
 ) -> int:
-    """Annotate sessions. The same command again resumes.
+    """Annotate sessions. The same command again keeps the stages that are finished.
 
     Args:
         sessions: Folders that each hold videos or keypoint files, and calibration.toml.
@@ -65,8 +65,8 @@ def run(
                 report = run_session(session, out, until, chosen, setup)
                 lines += report.lines()
                 failures += report.failures
-            except InputError as error:
-                failures.append(str(error))
+            except (InputError, OSError) as error:
+                failures.append(explained(error))
     for line in lines:
         print(line)
     for failure in failures:
@@ -212,8 +212,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return app(arguments, result_action="return_int_as_exit_code_else_zero")
-    except InputError as error:
-        _complain(error)
-    except OSError as error:
-        _complain(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except (InputError, OSError) as error:
+        _complain(explained(error))
     return 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from prefect import flow
 
-from ..base import InputError
+from ..base import InputError, explained
 from ..body import default_body
 from ..body.licensed import read_prior
 from ..calibration import calibrate, write_rig
@@ -29,12 +29,15 @@ def run_session(
     session = stage("open", lambda: open_session(folder, cameras))
     calibration = stage("calibrate", lambda: calibrate(session))
     takes, setup = find_takes(session, calibration.rig), (setup or Setup()).in_folder(out)
-    if until == "fit":  # A file that is missing or wrong should not wait for hours of tracking to say so.
+    if until == "fit":
         default_body(PROGRESS.get())
-        for gender in set(session.settings.gender.values()) or {"neutral"}:
-            setup.body_model(gender)
-        if setup.prior_path:
-            read_prior(setup.prior_path)
+    # A file that is missing or wrong should not wait for hours of tracking to say so.
+    for name in (
+        {name for take in takes for name in take.subjects or session.settings.gender or [""]} if setup.body else ()
+    ):
+        setup.body_model(session.settings.gender_of(name))
+    if setup.prior_path:
+        read_prior(setup.prior_path)
 
     footage = [fingerprint(each) for each in session.footage.values()]
     home = claim_session(out, folder, footage, [take.name for take in takes])
@@ -46,8 +49,8 @@ def run_session(
                 stored = StoredTake(home / take.name)
                 try:
                     report.takes.append(TakeReport.of(run.annotate(take, stored, until), stored, take))
-                except InputError as error:
-                    report.failures.append(str(error))
+                except (InputError, OSError) as error:
+                    report.failures.append(explained(error))
     except Timeout:
         raise InputError(f"{home}: another run is writing here. Wait for it, or give --out another folder.") from None
     return report

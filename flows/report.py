@@ -17,6 +17,8 @@ class TakeReport:
     cameras: int
     presence: dict[str, float]
     """The share of frames in which each subject was found."""
+    listed: int
+    """How many subjects session.toml names."""
     contact_starts_s: float | None
     """When two meshes first touch, or before fitting when two subjects first come within reach."""
     overlap: dict[str, float]
@@ -36,6 +38,7 @@ class TakeReport:
             seconds,
             len(take.footage),
             presence,
+            len(take.subjects),
             starts_s,
             overlap,
             preview if preview.exists() else None,
@@ -44,6 +47,10 @@ class TakeReport:
     def lines(self) -> list[str]:
         lines = [f"{self.folder.parent.name}/{self.folder.name}: {self.seconds:.1f} s from {self.cameras} cameras"]
         lines += [f"  {name}: in {share:.0%} of frames" for name, share in self.presence.items()]
+        if 0 < len(self.presence) < self.listed:
+            lines.append(
+                f"  found only {len(self.presence)} of the {self.listed} listed subjects: check who got which name"
+            )
         if len(self.presence) > 1:
             lines.append(
                 "  no contact" if self.contact_starts_s is None else f"  contact from {self.contact_starts_s:.2f} s"

@@ -20,6 +20,9 @@ def prefect_server() -> Generator[None]:
     if os.environ.get("PREFECT_API_URL"):
         yield
         return
+    # Without this, a lab's proxy is asked for our own server, and sees its password.
+    if (direct := os.environ.get("no_proxy") or os.environ.get("NO_PROXY")) != "*":
+        os.environ["no_proxy"] = ",".join(filter(None, (direct, "127.0.0.1")))
     password = f"clinch4d:{secrets.token_hex()}"
     with tempfile.TemporaryDirectory(prefix="clinch4d-") as home:
         settings: dict[Any, object] = {

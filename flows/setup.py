@@ -59,6 +59,11 @@ class Setup(BaseModel, frozen=True):
         return replace(usual, **{key: each for key, each in (("pose", self.pose), ("sam", self.sam)) if _given(each)})
 
     @property
+    def device(self) -> str:
+        """For fitting, which can be redone on a machine that has no GPU."""
+        return self.choices.device if torch.cuda.is_available() else "cpu"
+
+    @property
     def networks_key(self) -> str:
         """It changes when a user's model is trained further."""
         choices = self.choices

@@ -63,12 +63,15 @@ class SessionRun:
 
     def _tracked(self, take: Take, stored: StoredTake, result: Annotations, key: str) -> tuple[Annotations, str]:
         self.setup = self.setup.with_profile() if take.videos else self.setup
-        key = digest(key, len(take.subjects), bool(take.videos) and self.setup.networks_key)
+        key = digest(key, bool(take.videos) and self.setup.networks_key)
+        # Naming the people who were found changes nothing. Naming fewer leaves some out.
+        if take.subjects and not (stored.has("track", key) and len(stored.tracks().subjects) <= len(take.subjects)):
+            key = digest(key, len(take.subjects))
+        networks = _networks(self.setup.choices) if take.videos and not stored.has("track", key) else None
+        self.setup.remember(self.out)
         if not stored.has("track", key):
-            networks = _networks(self.setup.choices) if take.videos else None
             tracks = stage("track", lambda: track(take, self.rig, networks, PROGRESS.get()))
             stored.save("track", key, replace(result, tracks=tracks))
-        self.setup.remember(self.out)
         tracks = stored.tracks()
         tracks = replace(tracks, subjects=choose_names(tracks.looks, take.subjects, self.looks))
         self.looks = dict(zip(tracks.subjects, tracks.looks, strict=True)) | self.looks
@@ -90,7 +93,7 @@ class SessionRun:
         if not stored.has("fit", key):
             tracks, settings = (
                 starting_from(estimates, tracks),
-                FitSettings(True, prior and read_prior(prior), self.setup.choices.device),
+                FitSettings(True, prior and read_prior(prior), self.setup.device),
             )
             shapes = stage("shape", lambda: [shape(person) for person in range(len(names))])
             bodies = stage("fit", lambda: fit(tracks, self.rig, result.lag_s, shapes, settings, PROGRESS.get()))
@@ -100,7 +103,7 @@ class SessionRun:
         return replace(result, bodies=bodies), key
 
     def _with_contacts(self, stored: StoredTake, result: Annotations, key: str) -> tuple[Annotations, str]:
-        bodies, within_m, device = result.bodies, self.session.settings.contact_distance_m, self.setup.choices.device
+        bodies, within_m, device = result.bodies, self.session.settings.contact_distance_m, self.setup.device
         key = digest(key, within_m)
         if bodies and not stored.has("contact", key):
             contacts = stage("contact", lambda: find_contacts(bodies, result.time_s, within_m, device, PROGRESS.get()))

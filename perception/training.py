@@ -1,8 +1,10 @@
 """Train SegPose2D, on one device or, under `accelerate launch`, on several."""
 
 import os
+import zlib
 from collections.abc import Generator, Sequence
 from dataclasses import asdict, dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +62,11 @@ def train(
     half = half_precision("cuda" if torch.cuda.is_available() else "cpu")
     accelerator = Accelerator(mixed_precision={torch.bfloat16: "bf16", torch.float16: "fp16", None: "no"}[half])
     optimizer = torch.optim.AdamW(model.to(accelerator.device).parameters(), weight_decay=0.05, fused=True)
-    job = {**asdict(schedule), "people": len(people), "masks": model.takes_masks}
+    inputs = [person.keypoints for person in people] + [
+        each.detach().cpu().numpy() for each in model.vitpose.parameters()
+    ]
+    checksum = reduce(lambda total, each: zlib.crc32(each.tobytes(), total), inputs, 0)
+    job = {**asdict(schedule), "masks": model.takes_masks, "labels and start": f"{checksum:08x}"}
     done = _resume(out / CHECKPOINT, model, optimizer, str(job))
     wrapped, stepper = accelerator.prepare(model, optimizer)
 

@@ -32,7 +32,7 @@ def write_heat_map(path: Path, annotations: Annotations) -> None:
 
 
 def _palette(levels: Array) -> Array:
-    return cv2.applyColorMap((60 + 170 * levels).astype(np.uint8), cv2.COLORMAP_INFERNO)[:, 0, ::-1]
+    return cv2.applyColorMap((60 + 170 * levels).astype(np.uint8)[:, None], cv2.COLORMAP_INFERNO)[:, 0, ::-1]
 
 
 def _painted(shaped: Shaped, paint: Array, side: int) -> Array:

@@ -57,10 +57,13 @@ class Sightings:
             gaps.append(np.where((weights > 0).sum(-1) >= 3, mean, FAR_M))
         return np.minimum(*gaps)
 
-    def locate(self, chosen: Array, expected: Array | None = None, drift: Array | None = None) -> Triangulation:
+    def locate(
+        self, chosen: Array, expected: Array | None = None, drift: Array | None = None
+    ) -> tuple[Triangulation, Array]:
         """Triangulate P people from their poses' numbers [P, C], mending views that mistook left for right.
 
         `drift` [P, K, C, 3] is how far each keypoint had moved on when each view's picture was taken.
+        Also returns the mended poses [P, C, K, 3].
         """
         views = np.arange(len(self.origins))
         rays, confidence = self.rays[views, chosen].swapaxes(1, 2), self.confidence[views, chosen].swapaxes(1, 2)
@@ -74,10 +77,15 @@ class Sightings:
         flipped = np.zeros(confidence.shape, bool)
         for half in (_IS_LEG, ~_IS_LEG):
             flipped[:, half] = np.nansum((straight - 1.5 * mirrored)[:, half], 1, keepdims=True) > 0
+        poses = self.poses[views, chosen]
         if not flipped.any():
-            return found
-        rays = np.where(flipped[..., None], rays[:, MIRROR], rays)
-        return triangulate(origins, rays, np.where(flipped, confidence[:, MIRROR], confidence), expected=expected)
+            return found, poses
+        rays, confidence = (
+            np.where(flipped[..., None], rays[:, MIRROR], rays),
+            np.where(flipped, confidence[:, MIRROR], confidence),
+        )
+        poses = np.where(flipped.swapaxes(1, 2)[..., None], poses[:, :, MIRROR], poses)
+        return triangulate(origins, rays, confidence, expected=expected), poses
 
 
 def samples_of(
@@ -86,9 +94,11 @@ def samples_of(
     """Triangulate the people whose poses are numbered in `chosen` [P, C]."""
     if not len(chosen):
         return []
-    found = sightings.locate(chosen, expected, drift)
-    poses = sightings.poses[np.arange(chosen.shape[1]), chosen].astype(np.float32)
-    return [Sample(*parts) for parts in zip(found.points, found.covariance, found.inliers, poses, strict=True)]
+    found, poses = sightings.locate(chosen, expected, drift)
+    return [
+        Sample(*parts)
+        for parts in zip(found.points, found.covariance, found.inliers, poses.astype(np.float32), strict=True)
+    ]
 
 
 def match(sightings: Sightings, expected: Array, within_m: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class Frame:
     """[P, V, 3], of everyone."""
     views: Sequence[View]
     pool: Executor
+    sam_masks: dict[int, Array] = field(default_factory=dict)
+    """By place in `views`, for those that SAM has checked."""
 
     def crowd(self) -> Crowd:
         everyone = [*((person, person.body) for person in self.people), *self.fixed]

@@ -70,12 +70,12 @@ def _follow(loop: Loop, newcomers: Sequence[Person], start: int, ticks: range, p
                 return
             last = tick - ticks.step
             for other in loop.others:
-                if other not in partners and other.at(last) and _touches(other, newcomers, last):
+                if other not in partners and other.at(last) and other.at(tick) and _touches(other, newcomers, last):
                     other.resume(last, take.step_s)
                     partners.append(other)
             loop.step([*partners, *newcomers], tick, next(stream), ticks.step)
             progress("Tracking", len(newcomers[0].trail.samples), len(take.time_s))
-            partners = [other for other in partners if other.unseen_s < LOST_AFTER_S]
+            partners = [other for other in partners if other.unseen_s < LOST_AFTER_S and other.at(tick + ticks.step)]
             newcomers = _still_there(newcomers, loop.others, tick)
 
 

@@ -12,8 +12,8 @@ from ..base import Array
 from ..geometry.skeleton import LIMBS
 from .smoothing import bone_lengths
 
-SAME_LIMBS = 0.07
-"""The mean relative difference in the lengths of limbs, past which two people are not one."""
+SAME_LIMBS, BY_LIMBS_ALONE = 0.07, 0.035
+"""The mean relative difference in the lengths of limbs, past which two people are not one; and with no colours."""
 SAME_COLOURS = 0.4
 """Likewise for the Hellinger distance between their colours."""
 
@@ -33,7 +33,7 @@ class Look:
         ratios = np.abs(np.log(self.limbs_m / other.limbs_m))
         limbs = np.nanmean(ratios) / SAME_LIMBS if np.isfinite(ratios).any() else np.inf
         if not (self.colours.size and other.colours.size):
-            return float(limbs)
+            return float(limbs * SAME_LIMBS / BY_LIMBS_ALONE)
         colours = np.sqrt(max(0, 1 - np.sqrt(self.colours * other.colours).sum(1).mean())) / SAME_COLOURS
         return float(np.sqrt((limbs**2 + colours**2) / 2))
 

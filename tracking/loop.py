@@ -127,7 +127,7 @@ class Loop:
         for n, found in zip(
             asked, sam_masks([renders[n] for n in asked], self.networks.segmenter, self.pool), strict=True
         ):
-            masks[n], self._since_sam_s = (masks[n] + found) / 2, 0.0
+            frame.sam_masks[n], masks[n], self._since_sam_s = found, (masks[n] + found) / 2, 0.0
         return masks
 
     def _poses(self, frame: Frame, renders: Sequence[Render], masks: dict[int, Array], posed: list[list[int]]) -> Array:
@@ -165,6 +165,7 @@ class Loop:
     ) -> None:
         renders = frame.renders()
         masks = dict(enumerate(self.pool.map(cheap_masks, renders)))
+        masks |= {n: (masks[n] + found) / 2 for n, found in frame.sam_masks.items()}
         agreement = frame.agreement(renders)
         self._learn(frame, renders, masks | earlier_masks)
         for n, (person, sample, outline) in enumerate(zip(frame.people, samples, outlines, strict=True)):

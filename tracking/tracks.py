@@ -19,7 +19,7 @@ from .outline import OUTLINE_POINTS
 from .smoothing import smooth_take
 from .subjects import find_subjects, in_contact
 from .trail import Sample, Trail
-from .uncertainty import uncertainty
+from .uncertainty import alien_excess, uncertainty
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Tracks:
     support: Array
     """[T, P, K, C], the views whose 2D pose agrees with each keypoint."""
     poses2d: Array
-    """[T, P, C, K, 3]: x, y and confidence as detected, in pixels of the calibrated picture."""
+    """[T, P, C, K, 3]: x, y and confidence as used, in pixels of the calibrated picture."""
     near_contact: Array
     """[T, P], whether the subject is close enough to another to touch them."""
     rotations: Array
@@ -95,7 +95,7 @@ def track(take: Take, rig: Rig, networks: Networks | None = None, progress: Prog
     if not subjects:
         raise InputError(
             f"{take.footage[0].path.parent}: nobody is in view of two cameras, in the space that they aim at, during "
-            f"{take.name}. If someone is, check that the calibration belongs to this footage."
+            f"{take.name}. If someone is, check that the calibration belongs to this footage, and is in metres."
         )
     return _assembled(subjects, take)
 
@@ -118,6 +118,7 @@ def _assembled(trails: Sequence[Trail], take: Take) -> Tracks:
     keypoints = np.stack([smooth_take(found[:, n], covariance[:, n], take.step_s) for n in range(len(trails))], 1)
     support = gathered(lambda s: s.support, count, views, blank=False)
     triangulated = gathered(lambda s: s.filmed.triangulated if s.filmed else s.keypoints, count, 3)
+    alien = gathered(lambda s: s.filmed and alien_excess(s.filmed.agreement), count)
     poses2d, boxes = (
         gathered(lambda s: s.poses2d, views, count, 3),
         gathered(lambda s: s.filmed and s.filmed.boxes, views, 4),
@@ -135,7 +136,7 @@ def _assembled(trails: Sequence[Trail], take: Take) -> Tracks:
         time_s=take.time_s,
         keypoints=keypoints,
         covariance=covariance,
-        uncertainty_m=uncertainty(keypoints, found, covariance, triangulated, take.step_s),
+        uncertainty_m=uncertainty(keypoints, found, covariance, triangulated, alien, take.step_s),
         support=support,
         poses2d=poses2d,
         near_contact=in_contact(keypoints),

@@ -24,6 +24,7 @@ class Filmed:
     triangulated: Array
     """[K, 3], the keypoints as the pose network alone has them."""
     agreement: Array
+    """[2, J], this person's part of `Agreement.seen` and `Agreement.alien`."""
     visible: Array
     boxes: Array
     masks: list[bytes]
@@ -45,7 +46,7 @@ class Sample:
     support: Array
     """[K, C], the views whose 2D pose agrees with each keypoint."""
     poses2d: Array
-    """[C, K, 3]: x, y and confidence, as detected."""
+    """[C, K, 3]: x, y and confidence, with left and right mended."""
     filmed: Filmed | None = None
 
     @property

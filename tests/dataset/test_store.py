@@ -59,3 +59,6 @@ def test_two_sessions_of_one_name_never_share_a_folder(tmp_path):
     second = claim_session(tmp_path, Path("/tuesday/session"), ["c", "d"], ["take01"])
     assert (first.name, second.name) == ("session", "tuesday-session")
     assert claim_session(tmp_path, Path("/moved/renamed"), ["c"], ["take01"]) == second
+    assert claim_session(tmp_path, Path("/friday/other"), ["a", "e"], ["take01"]).name == "other"
+    with pytest.raises(InputError, match="results of other footage"):
+        claim_session(tmp_path, Path("/monday/session"), ["x", "y"], ["take01"])

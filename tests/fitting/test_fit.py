@@ -108,6 +108,13 @@ def test_the_floor_is_found_in_a_world_of_any_orientation(tmp_path):
     )
 
 
+@pytest.mark.parametrize("mat_m", [0, 0.045])
+def test_the_floor_is_the_top_of_the_mat(hug, mat_m):
+    true, tracks, rig, _ = hug
+    raised = replace(tracks, keypoints=tracks.keypoints + np.array([0, 0, mat_m]))
+    np.testing.assert_allclose(find_floor(raised, [body.shaped for body in true], rig), [0, 0, 1, -mat_m], atol=0.006)
+
+
 def test_a_forearm_that_passes_through_another_and_back_is_put_on_its_own_side():
     keypoints = np.full((9, 2, len(KEYPOINTS), 3), np.nan)
     forearm = indices("left_elbow", "left_wrist")

@@ -65,6 +65,8 @@ def server():
 def copy(first_run, tmp_path, server):
     """The session and its results, both moved."""
     shutil.copytree(first_run[0], tmp_path, dirs_exist_ok=True)
+    index = tmp_path / "out/my session/session.json"
+    index.write_text(json.dumps(json.loads(index.read_bytes()) | {"source": str(tmp_path / "where it was")}))
     return tmp_path / "my session", tmp_path / "out"
 
 
