@@ -1,27 +1,31 @@
 """Check a real session, which has no truth: meshes against SAM's masks, and joints in a camera that is left out."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import torch
 from accuracy import fitted, opened
 from cyclopts import run
+from torch.nn.functional import interpolate
+from torchvision.ops import box_iou, masks_to_boxes
 
 from clinch4d.base import Array
-from clinch4d.base.native import workers
 from clinch4d.body import draw
-from clinch4d.body.raster import bounds, region
 from clinch4d.calibration import calibrate
 from clinch4d.capture import Take, find_takes, open_session
 from clinch4d.dataset import Annotations
 from clinch4d.fitting import FitSettings
 from clinch4d.geometry import length, triangulate
-from clinch4d.geometry.skeleton import COCO, LIMB_JOINTS, LIMBS
+from clinch4d.geometry.skeleton import LIMB_JOINTS
 from clinch4d.perception import Networks
+from clinch4d.perception.inference import inference, load, pixel_values, transformers
+from clinch4d.perception.weights import SAM
 from clinch4d.simulation import measure
 from clinch4d.tracking import track
 
-SAM_EVERY = 8
+SAM_FRAMES = 3
 
 
 def main(session: Path, *, leave_out: bool = True) -> None:
@@ -35,19 +39,25 @@ def main(session: Path, *, leave_out: bool = True) -> None:
 
 
 def mesh_iou(result: Annotations, take: Take, networks: Networks) -> list[float]:
-    """Each subject's mean over views and frames. SAM is prompted from the pose network's joints, not from the mesh."""
-    ticks, ious = range(0, len(take.time_s), SAM_EVERY), []
-    with workers() as pool:
+    """Each subject's mean over views and frames. SAM runs at its full size, prompted with the detector's nearest box."""
+    sam, ious = load(transformers().Sam2Model, SAM.fetch()), []
+    ticks = np.linspace(0, len(take.time_s) - 1, SAM_FRAMES + 2)[1:-1].astype(int).tolist()
+    with ThreadPoolExecutor() as pool:
         for tick, pictures in zip(ticks, take.pictures(ticks, pool), strict=True):
             skins = result.bodies.vertices(slice(tick, tick + 1))[0]
-            for view, (camera, picture) in enumerate(zip(take.cameras(result.rig, tick), pictures, strict=True)):
-                box = bounds(camera.project(skins).reshape(-1, 2), *camera.lens.size, 80)
-                poses = result.tracks.poses2d[tick, :, view]
-                joints = np.where(poses[..., 2:] > 0.5, poses[..., :2], np.nan) - box[:2]
-                prompts = np.concatenate([joints[:, COCO][:, 4:], joints[:, LIMBS].mean(2)], 1)
-                masks = networks.segmenter([picture[region(box)]], prompts[None], pool)[0] > 0.5
-                meshes = draw(camera, skins, result.bodies.faces, box).person == np.arange(len(skins))[:, None, None]
-                ious.append((masks & meshes).sum((1, 2)) / np.maximum((masks | meshes).sum((1, 2)), 1))
+            for camera, picture in zip(take.cameras(result.rig, tick), pictures, strict=True):
+                drawing = draw(camera, skins, result.bodies.faces, (0, 0, *camera.lens.size))
+                meshes = torch.from_numpy(drawing.person == np.arange(len(skins))[:, None, None])
+                boxes = torch.from_numpy(networks.detector(picture))
+                boxes = (
+                    boxes[box_iou(masks_to_boxes(meshes), boxes).argmax(1)] * 1024 / torch.tensor(camera.lens.size * 2)
+                )
+                with inference("cpu"):
+                    logits = sam(
+                        pixel_values(picture, (1024, 1024), "cpu"), input_boxes=boxes[None], multimask_output=False
+                    )
+                masks = interpolate(logits.pred_masks[0].float(), picture.shape[:2], mode="bilinear")[:, 0] > 0
+                ious.append(((masks & meshes).sum((1, 2)) / (masks | meshes).sum((1, 2))).tolist())
     return np.mean(ious, 0).round(3).tolist()
 
 

@@ -26,7 +26,9 @@ def shared(path):
 
 @cache
 def acted(scene, start_s=0.0, end_s=None, rate_hz=20):
-    return SCENES[scene].act(default_body(), np.arange(start_s, end_s or SCENES[scene].seconds, 1 / rate_hz), 0)
+    return SCENES[scene].act(
+        default_body(), np.arange(start_s, (end_s or SCENES[scene].seconds) - 1e-6, 1 / rate_hz), 0
+    )
 
 
 def keypoints_of(bodies):

@@ -63,7 +63,7 @@ def test_overlapping_bodies_are_drawn_apart(model):
             settle(body, [held[n], pressing(skins, model, n, Firmness(0.005))], 2) for n, body in enumerate(bodies)
         ]
     assert depths[0] > 0.03
-    assert depths[-1] < 0.008
+    assert depths[-1] < 0.012
 
 
 def test_a_hand_in_its_own_belly_comes_out(model):

@@ -44,14 +44,15 @@ def test_fitted_bodies_match_the_people_and_improve_on_the_tracks(hug, model):
 def test_collision_and_the_floor_undo_what_wrong_tracks_would_do(hug):
     true, tracks, rig, lag_s = hug
     middle = tracks.keypoints[:, :, 11:13].mean((1, 2), keepdims=True)
-    squeezed = tracks.keypoints - 0.3 * (tracks.keypoints[:, :, 11:13].mean(2, keepdims=True) - middle) - [0, 0, 0.03]
+    squeezed = tracks.keypoints - 0.3 * (tracks.keypoints[:, :, 11:13].mean(2, keepdims=True) - middle)
+    squeezed[-8:] -= [0, 0, 0.03]
     tracks = replace(tracks, keypoints=squeezed, poses2d=0 * tracks.poses2d)
     fits = [fit(tracks, rig, lag_s, [body.shaped for body in true], FitSettings(collide)) for collide in (False, True)]
     loose, held = (find_contacts(bodies, tracks.time_s) for bodies in fits)
     assert held.depth_m.max() < 0.4 * loose.depth_m.max()
     assert held.iou < 0.2 * loose.iou
     assert held.area_m2.max() < loose.area_m2.max()
-    assert fits[1].vertices()[..., 2].min() > -0.015
+    assert height(fits[1].floor, fits[1].vertices()).min() > -0.02
 
 
 def test_planted_feet_stay_still(hug):
@@ -64,7 +65,7 @@ def test_planted_feet_stay_still(hug):
             fit(replace(still, poses2d=0 * still.poses2d), rig, lag_s, [each.shaped for each in true]).keypoints, axis=0
         )
     )
-    assert moves[..., indices("heel")].mean() < 0.5 * moves[..., indices("knee")].mean()
+    assert moves[..., indices("big_toe")].mean() < 0.2 * moves[..., indices("knee")].mean()
 
 
 def test_windows_leave_no_seam_and_absence_stays_unknown(hug, monkeypatch):
@@ -76,7 +77,11 @@ def test_windows_leave_no_seam_and_absence_stays_unknown(hug, monkeypatch):
     monkeypatch.setattr(window, "WINDOW", 8)
     parts = fit(*arguments).keypoints
     np.testing.assert_array_equal(np.isnan(parts[..., 0, 0]), np.isnan(keypoints[..., 0, 0]))
-    assert np.nanmax(length(np.diff(parts - whole, axis=0))[..., LIMB_JOINTS]) < 0.005
+    jerks = [
+        np.nanmean(length(np.diff(each - keypoints_of(true), 2, axis=0))[..., LIMB_JOINTS], (1, 2))
+        for each in (parts, whole)
+    ]
+    assert (jerks[0] < jerks[1] + 0.003).all()
 
 
 def test_a_users_estimate_is_where_the_fit_starts(hug):

@@ -32,7 +32,7 @@ def test_joints_meshes_and_contact_match_the_truth(demo):
     assert (len(take.subjects), errors.swapped_frames) == (2, 0)
     assert errors.joints_m.mean() < 0.02
     assert (errors.joints_m < take.tracks.uncertainty_m[:, errors.subjects, LIMB_JOINTS]).mean() > 0.85
-    true = np.stack([body.vertices.numpy() for body in acted("hug", *SPAN_S)], 1)[: len(take.time_s)]
+    true = np.stack([body.vertices.numpy() for body in acted("hug", *SPAN_S)], 1)
     assert np.median(length(take.bodies.vertices()[:, errors.subjects] - true)) < 0.02
     assert take.contacts.labels().any((1, 2))[[0, -1]].tolist() == [False, True]
 

@@ -92,6 +92,7 @@ def test_two_processes_train_one_model(tmp_path, labels):
         "--nproc-per-node=2",
         "--master-addr=127.0.0.1",
         "--no-python",
+        "--",
     ]
     places = ["--start", tmp_path / "start", "--out", tmp_path / "out"]
     output = subprocess.check_output(
