@@ -18,7 +18,7 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _folder_name(name: str) -> str:
-    if name.startswith(".") or not name.isprintable() or set(name) & set('/\\:*?"<>|'):
+    if name.startswith(".") or re.search(r'[\x00-\x1f/\\:*?"<>|]', name):
         raise ValueError('names a folder, so it cannot start with a dot or hold / \\ : * ? " < > |')
     return name
 

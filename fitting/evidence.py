@@ -15,8 +15,8 @@ from ..tracking.outline import EDGE_SOFT_BEYOND
 
 MODEL_M = 0.004
 """How far a tracked keypoint is from the model's own, however well it was seen."""
-OUTLINE_WEIGHT = 2.5
-"""Tracking hands on about one in six of the points that it finds on outlines."""
+VIEW_SHARE = 0.8
+"""Tracking hands on a sample of the points on a person's outlines. One view finds about this share of that many."""
 FILLED_IN_M = 0.06
 RAY_M, HABIT_M = 0.03, 0.04
 """The error of one confident 2D keypoint, and the part of it that all views share: the detector's own habits."""
@@ -70,7 +70,8 @@ def outline_term(tracks: Tracks, person: int, frames: slice | Array, body: Posed
     nearest = np.zeros(points.shape[:2], int)
     for frame, skin in enumerate(body.vertices.numpy() if points.size else ()):
         nearest[frame] = nearest_vertices(skin, body.shaped.model.faces, points[frame], normals[frame])
-    return Planes.of(nearest, points, OUTLINE_WEIGHT * normals, OUTLINE_WEIGHT * EDGE_SOFT_BEYOND)
+    weight = (VIEW_SHARE * tracks.boxes.shape[2]) ** 0.5
+    return Planes.of(nearest, points, weight * normals, weight * EDGE_SOFT_BEYOND)
 
 
 def starting_from(estimates: Sequence[Array | None], tracks: Tracks) -> Tracks:

@@ -1,5 +1,6 @@
 """The `clinch4d` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
+import io
 import os
 import signal
 import sys
@@ -208,6 +209,8 @@ def _complain(message: object) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As Ctrl-C, so that the Prefect server is stopped and half-written files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

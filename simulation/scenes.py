@@ -71,8 +71,8 @@ def _huddle(model: BodyModel, time_s: Array, seed: int) -> list[Posed]:
 
 
 def _tumble(model: BodyModel, time_s: Array, seed: int) -> list[Posed]:
-    pair = _circle(model, [(0, 0.13, 0, 2), (4, 0.13, 60, 2)], 2, time_s, seed)
-    return toppled(pair, np.pi / 2 * (1 - np.cos(np.pi * np.clip((time_s - 0.5) / 3, 0, 1))))
+    pair = _circle(model, [(0, 0.45, 0, 0.9), (0.7, 0.13, 0, 2), (4, 0.13, 60, 2)], 2, time_s, seed)
+    return toppled(pair, np.pi / 2 * (1 - np.cos(np.pi * np.clip((time_s - 0.7) / 3, 0, 1))))
 
 
 def _bout(model: BodyModel, time_s: Array, seed: int) -> list[Posed]:
@@ -95,7 +95,7 @@ def _errand(model: BodyModel, time_s: Array, seed: int) -> list[Posed]:
 SCENES = {
     "hug": Scene(5.0, _hug),  # Two people meet, hug as they turn a little, and part.
     "huddle": Scene(3.0, _huddle),  # Three close up and end in contact.
-    "tumble": Scene(4.0, _tumble),  # Two hold on throughout, and are turned from upright to upside down.
+    "tumble": Scene(4.0, _tumble),  # Two take hold, and are turned from upright to upside down.
     "bout": Scene(4.0, _bout),  # Two clinch, break and clinch again, while a referee walks round them.
     "errand": Scene(5.0, _errand),  # One of two vanishes from every view, and comes back somewhere else.
 }

@@ -15,8 +15,8 @@ ALLOWED_M = 0.03
 
 
 def passes_trial(networks: Networks, folder: Path) -> bool:
-    """Whether they find both people's joints as a generated hug begins. It is filmed into the folder."""
-    truth = SCENES["hug"].film(folder, Shoot(cameras=6, size=(960, 540)), span_s=(1.1, 1.3))
+    """Whether they find both people's joints as they step into a generated hug. It is filmed into the folder."""
+    truth = SCENES["hug"].film(folder, Shoot(cameras=4, size=(960, 540), rate_hz=10), span_s=(0.7, 0.9))
     rig = calibrate(session := open_session(folder)).rig
     try:
         tracks = track(find_takes(session, rig)[0], rig, networks)

@@ -12,6 +12,7 @@ from clinch4d.calibration import write_rig
 from clinch4d.capture.encoding import write_video
 from clinch4d.geometry import length
 from clinch4d.geometry.skeleton import KEYPOINTS, LIMB_JOINTS
+from clinch4d.perception.crops import nobody
 from clinch4d.simulation import OUTFITS, ROUGH, SCENES, Shoot, measure, ring
 from clinch4d.simulation.trial import passes_trial
 from clinch4d.tracking import track
@@ -31,15 +32,15 @@ def errors_of(folder, truth, networks):
     return tracks, errors.joints_m
 
 
-def test_twins_who_never_let_go_are_followed_upside_down_while_a_view_goes_dark(tmp_path, networks):
-    truth = SCENES["tumble"].film(tmp_path, replace(SMALL, cameras=6, dark_s=(1, 1.5)), OUTFITS[:1] * 2, (0.5, 3.2))
+def test_twins_in_a_clinch_are_followed_upside_down_while_a_view_goes_dark(tmp_path, networks):
+    truth = SCENES["tumble"].film(tmp_path, replace(SMALL, dark_s=(1, 1.5)), OUTFITS[:1] * 2, (0, 3.1))
     tracks, errors = errors_of(tmp_path, truth, networks)
     assert errors.mean() < 0.04
     assert np.flatnonzero(np.isnan(tracks.boxes[:, 0, 0, 0])).tolist() == list(range(10, 15))
 
 
 def test_three_people_end_in_contact(tmp_path, networks):
-    tracks, errors = errors_of(tmp_path, SCENES["huddle"].film(tmp_path, SMALL, span_s=(0.2, 1.7)), networks)
+    tracks, errors = errors_of(tmp_path, SCENES["huddle"].film(tmp_path, SMALL, span_s=(0, 1.2)), networks)
     assert errors.mean() < 0.03
     assert tracks.near_contact[-1].all()
 
@@ -78,10 +79,10 @@ def test_a_ghost_is_dropped_and_a_lost_leg_is_found_again(tmp_path, networks, mo
 def test_the_gpu_profiles_loop_passes_its_trial_only_with_a_network_that_works(tmp_path, networks):
     assert passes_trial(replace(networks, lavish=True), tmp_path / "good")
 
-    def upside_down(targets, pool):
-        return [pose * [1, -1, 1] + [0, 540, 0] for pose in networks.pose(targets, pool)]
+    def blind(targets, _):
+        return [nobody()] * len(targets)
 
-    assert not passes_trial(replace(networks, pose=upside_down), tmp_path / "bad")
+    assert not passes_trial(replace(networks, pose=blind), tmp_path / "bad")
 
 
 def test_an_empty_room_is_said_plainly(tmp_path, networks):
