@@ -13,12 +13,12 @@ from ..geometry import Rig, ray_distance
 from ..tracking import Tracks
 from ..tracking.outline import EDGE_SOFT_BEYOND
 
-MODEL_M = 0.004
+MODEL_M = 0.002
 """How far a tracked keypoint is from the model's own, however well it was seen."""
 VIEW_SHARE = 0.8
 """Tracking hands on a sample of the points on a person's outlines. One view finds about this share of that many."""
 FILLED_IN_M = 0.06
-RAY_M, HABIT_M = 0.03, 0.04
+RAY_M, HABIT_M = 0.03, 0.03
 """The error of one confident 2D keypoint, and the part of it that all views share: the detector's own habits."""
 
 

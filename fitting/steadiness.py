@@ -15,11 +15,11 @@ from ..geometry.skeleton import LIMBS, indices
 from .floor import height
 
 LIMB_M = 0.02
-ACCELERATION_M_S2 = 15.0
-TURNING_RAD = 24.0
+ACCELERATION_M_S2 = 8.0
+TURNING_RAD = 10.0
 """The usual change in a joint's turn from one frame to the next, divided by the frame's length to the power 1.5."""
 SOFT_BEYOND = 2.5
-PLANTED_M, PLANTED_M_S, CREEP_M_S = 0.06, 0.25, 0.03
+PLANTED_M, PLANTED_M_S, CREEP_M_S = 0.06, 0.25, 0.05
 """A heel or toe that is this low and this slow is planted, and may creep at the last speed."""
 _SOLES = indices("big_toe", "heel")
 

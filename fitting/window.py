@@ -30,7 +30,7 @@ ROUNDS, STEPS = 4, 2
 """Each round finds anew which vertices lie on outlines and in other bodies. The first has no collision term."""
 OTHERS, ITSELF = Firmness(0.006, 0.006, 4, 0.6), Firmness(0.08, 0.01, 0.5)
 """A rigid model must overlap itself where flesh folds, so that term moves only a limb that is poorly seen."""
-FILMED_PRIOR = 0.12
+FILMED_PRIOR = 0.15
 """Keypoints that were tracked in video have had the pull of the pose prior once already."""
 UNCROSS_M = 0.001
 

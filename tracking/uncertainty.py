@@ -9,7 +9,7 @@ from ..geometry import length
 from ..geometry.skeleton import KEYPOINTS
 from .person import DETECTOR_M, TRACKED_M
 
-LOOSENESS, DISPUTE, SMOOTHED, ALIEN_M = 1.8, 0.25, 4.0, 0.35
+LEAST_M, LOOSENESS, DISPUTE, SMOOTHED, ALIEN_M = 0.007, 1.35, 0.6, 3.0, 0.23
 """What each sign adds to the radius, in quadrature. They were fitted over rendered scenes with 4 to 20 cameras."""
 LONGEST_DISPUTE_M = 0.15
 STEADY_S = 0.1
@@ -49,6 +49,7 @@ def uncertainty(
     variance = np.trace(covariance, axis1=-2, axis2=-1) + 3 * np.where(filmed, -(TRACKED_M**2), DETECTOR_M**2)
     looseness = np.where(known, np.sqrt(np.abs(variance)), FILLED_IN_M + DRIFT_M_S * step_s * _frames_from(known))
     signs = (
+        np.full(known.shape, LEAST_M),
         LOOSENESS * looseness,
         DISPUTE * filmed * np.fmin(length(triangulated - smoothed), LONGEST_DISPUTE_M),
         np.where(filmed, SMOOTHED, 1) * np.nan_to_num(length(found - smoothed)),
