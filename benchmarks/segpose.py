@@ -22,7 +22,7 @@ SMALL = {
 }
 
 
-def main(*, pairs: int = 250, epochs: int = 10) -> None:
+def main(*, pairs: int = 150, epochs: int = 10) -> None:
     library = transformers()
     config = library.VitPoseConfig(
         backbone_config=library.VitPoseBackboneConfig(**SMALL, out_indices=[4]), num_labels=17
