@@ -39,7 +39,7 @@ def main(session: Path, *, leave_out: bool = True) -> None:
 
 
 def mesh_iou(result: Annotations, take: Take, networks: Networks) -> list[float]:
-    """Each subject's mean over views and frames. SAM runs at its full size, prompted with the detector's nearest box."""
+    """Each subject's mean over views and frames. SAM runs at full size, prompted with the nearest detected box."""
     sam, ious = load(transformers().Sam2Model, SAM.fetch()), []
     ticks = np.linspace(0, len(take.time_s) - 1, SAM_FRAMES + 2)[1:-1].astype(int).tolist()
     with ThreadPoolExecutor() as pool:
