@@ -5,6 +5,7 @@ A scene is a folder with session/ and truth.npz, as `clinch4d simulate` writes. 
 """
 
 import json
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -25,11 +26,12 @@ from clinch4d.capture import Take, find_takes, open_session
 from clinch4d.capture.encoding import write_video
 from clinch4d.dataset import Annotations, export_npz
 from clinch4d.fitting import FitSettings, find_contacts, fit, fit_shape
-from clinch4d.geometry import Rig, length
+from clinch4d.geometry import length
 from clinch4d.geometry.skeleton import COCO, KEYPOINTS, LIMB_JOINTS, mean_known
 from clinch4d.geometry.stage import spread_out
 from clinch4d.review.overlay import close_up, draw_skeletons, write_text
 from clinch4d.simulation import measure
+from clinch4d.simulation.film import bumped
 from clinch4d.tracking import Tracks, track
 from clinch4d.tracking.masks import cheap_masks
 
@@ -45,7 +47,13 @@ FAR_OFF_M = 0.06
 
 
 def main(
-    scene: Path, *, cameras: int = 0, backwards: bool = False, without: Part | None = None, out: Path | None = None
+    scene: Path,
+    *,
+    cameras: int = 0,
+    backwards: bool = False,
+    bump_deg: float = 0,
+    without: Part | None = None,
+    out: Path | None = None,
 ) -> None:
     """Print the figures as a line of JSON.
 
@@ -53,24 +61,26 @@ def main(
         scene: The scene's folder.
         cameras: Use this many, evenly spaced.
         backwards: Play the videos backwards.
+        bump_deg: Turn the second camera by this much, half-way through.
         without: A part to switch off.
         out: A folder for the tables, pictures of the worst frames, and the exported take.
     """
     with ExitStack() as stack:
-        take, rig = opened(scene / "session", cameras)
+        take = opened(scene / "session", cameras)
         true = true_keypoints(scene, take)
-        if backwards:
-            take, rig = opened(reversed_session(take, rig, Path(stack.enter_context(tempfile.TemporaryDirectory()))))
-            true = true[::-1]
+        if backwards or bump_deg:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            take = opened(refilmed(take, folder, -1 if backwards else 1, bump_deg))
+            true = true[::-1] if backwards else true
         if without in SWITCHED_OFF:
             stack.enter_context(patch(f"clinch4d.tracking.{SWITCHED_OFF[without][0]}", SWITCHED_OFF[without][1]))
         started = time.process_time()
-        tracks = track(take, rig)
+        tracks = track(take)
         tracked = time.process_time()
-        result = fitted(tracks, take, rig, FitSettings(collide=without != "collision"))
-        figures = {"scene": scene.name, "cameras": len(rig.mounts), "backwards": backwards, "without": without}
+        result = fitted(tracks, take, FitSettings(collide=without != "collision"))
+        figures = {"scene": scene.name, "cameras": len(take.footage), "backwards": backwards, "without": without}
         figures |= {"track_cpu_s": round(tracked - started), "fit_cpu_s": round(time.process_time() - tracked)}
-        figures |= scores(result, true) | ({} if backwards else mask_scores(result, true, scene / "masks"))
+        figures |= scores(result, true) | ({} if backwards or bump_deg else mask_scores(result, true, scene / "masks"))
         print(json.dumps(figures))
         if out:
             export_npz(result, out / "take.npz")
@@ -78,11 +88,12 @@ def main(
             cv2.imwrite(str(out / "worst.jpg"), worst_frames(result, take, true)[..., ::-1])
 
 
-def opened(folder: Path, cameras: int = 0) -> tuple[Take, Rig]:
-    names = list(open_session(folder).footage)
+def opened(folder: Path, cameras: int = 0) -> Take:
+    names = list(open_session(folder).recordings)
     session = open_session(folder, [names[n * len(names) // cameras] for n in range(cameras)])
-    rig = calibrate(session).rig
-    return find_takes(session, rig)[0], rig
+    calibration = calibrate(session)
+    print(*calibration.notes, calibration.gaps_m, sep="\n", file=sys.stderr)
+    return find_takes(session, calibration.shots)[0]
 
 
 def true_keypoints(scene: Path, take: Take) -> Array:
@@ -90,18 +101,24 @@ def true_keypoints(scene: Path, take: Take) -> Array:
     return truth["keypoints3d"][np.abs(truth["time_s"] - take.time_s[:, None]).argmin(1), :, COCO]
 
 
-def reversed_session(take: Take, rig: Rig, folder: Path) -> Path:
-    for name, video, frames in zip(rig.names, take.videos, take.frames.T, strict=True):
-        write_video(folder / f"{name}.mp4", video.pictures(frames[::-1].tolist()), video.picture_size, 1 / take.step_s)
-    write_rig(folder / "calibration.toml", rig)
+def refilmed(take: Take, folder: Path, direction: int, bump_deg: float) -> Path:
+    for view, (name, video, frames) in enumerate(zip(take.rig.names, take.videos, take.frames.T, strict=True)):
+        pictures = video.pictures(frames[::direction].tolist())
+        if bump_deg and view == 1:
+            pictures = bumped(pictures, take.cameras(0)[view].lens, bump_deg, len(frames) // 2)
+        elif direction == 1:
+            (folder / f"{name}.mp4").symlink_to(video.path.resolve())
+            continue
+        write_video(folder / f"{name}.mp4", pictures, video.picture_size, 1 / take.step_s)
+    write_rig(folder / "calibration.toml", take.rig)
     return folder
 
 
-def fitted(tracks: Tracks, take: Take, rig: Rig, settings: FitSettings) -> Annotations:
+def fitted(tracks: Tracks, take: Take, settings: FitSettings) -> Annotations:
     model = default_body()
     shapes = [model.shaped(fit_shape(tracks, person, model)) for person in range(len(tracks.subjects))]
-    bodies = fit(tracks, rig, take.lag_s, shapes, settings)
-    result = Annotations("benchmark", take.name, rig, take.time_s, take.frames, take.lag_s, tracks, bodies)
+    bodies = fit(tracks, take.rig, take.lag_s, shapes, settings)
+    result = Annotations("benchmark", take.name, take.rig, take.time_s, take.frames, take.lag_s, tracks, bodies)
     return replace(result, contacts=find_contacts(bodies, take.time_s))
 
 
@@ -163,7 +180,7 @@ def worst_frames(result: Annotations, take: Take, true: Array, count: int = 4, t
         for tick, pictures in zip(ticks, take.pictures(ticks, pool, views), strict=True):
             rows.append([])
             for view, picture in zip(views, pictures, strict=True):
-                camera = take.cameras(result.rig, tick)[view]
+                camera = take.cameras(tick)[view]
                 low, high = np.nanquantile(camera.project(true[tick]).reshape(-1, 2), [0, 1], axis=0)
                 tile, camera = close_up(picture, camera, (low + high) / 2, 1.3 * (high - low).max(), tile_px)
                 draw_skeletons(tile, camera.project(result.keypoints3d[tick]))

@@ -29,11 +29,11 @@ SAM_FRAMES = 3
 
 
 def main(session: Path, *, leave_out: bool = True) -> None:
-    networks, (take, rig) = Networks.load(), opened(session)
-    whole = fitted(track(take, rig, networks), take, rig, FitSettings())
+    networks, take = Networks.load(), opened(session)
+    whole = fitted(track(take, networks), take, FitSettings())
     figures = {"present": whole.tracks.present.mean(0).tolist(), "sam_iou": mesh_iou(whole, take, networks)}
     if leave_out:
-        errors = np.array([left_out(session, whole, name, networks) for name in rig.names])
+        errors = np.array([left_out(session, whole, name, networks) for name in take.rig.names])
         figures |= dict(zip(("left_out_px", "triangulated_left_out_px"), errors.mean(0).round(1).tolist(), strict=True))
     print(json.dumps(figures))
 
@@ -45,10 +45,11 @@ def mesh_iou(result: Annotations, take: Take, networks: Networks) -> list[float]
     with ThreadPoolExecutor() as pool:
         for tick, pictures in zip(ticks, take.pictures(ticks, pool), strict=True):
             skins = result.bodies.vertices(slice(tick, tick + 1))[0]
-            for camera, picture in zip(take.cameras(result.rig, tick), pictures, strict=True):
+            for camera, picture in zip(take.cameras(tick), pictures, strict=True):
                 drawing = draw(camera, skins, result.bodies.faces, (0, 0, *camera.lens.size))
                 meshes = torch.from_numpy(drawing.person == np.arange(len(skins))[:, None, None])
-                boxes = torch.from_numpy(networks.detector(picture))
+                if not len(boxes := torch.from_numpy(networks.detector(picture))):
+                    continue
                 boxes = (
                     boxes[box_iou(masks_to_boxes(meshes), boxes).argmax(1)] * 1024 / torch.tensor(camera.lens.size * 2)
                 )
@@ -64,10 +65,9 @@ def mesh_iou(result: Annotations, take: Take, networks: Networks) -> list[float]
 def left_out(folder: Path, whole: Annotations, camera: str, networks: Networks) -> tuple[float, float]:
     """The mean distance from that camera's 2D poses: of the other cameras' result, and of their plain triangulation."""
     session = open_session(folder, [name for name in whole.rig.names if name != camera])
-    rig, view = calibrate(session).rig, whole.rig.names.index(camera)
-    take = find_takes(session, rig)[0]
-    result = fitted(track(take, rig, networks), take, rig, FitSettings())
-    poses, cameras = result.tracks.poses2d, rig.at(0)
+    take, view = find_takes(session, calibrate(session).shots)[0], whole.rig.names.index(camera)
+    result = fitted(track(take, networks), take, FitSettings())
+    poses, cameras = result.tracks.poses2d, take.rig.at(0)
     rays = np.stack([each.rays(poses[:, :, n, :, :2]) for n, each in enumerate(cameras)], -2)
     plain = triangulate(np.array([each.centre for each in cameras]), rays, poses[..., 2].swapaxes(2, 3)).points
     subjects, seen = measure(result.keypoints3d, whole.keypoints3d).subjects, whole.tracks.poses2d[:, :, view]

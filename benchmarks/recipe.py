@@ -36,7 +36,7 @@ def main(scene: Path, results: Path, *, frames: int = 40) -> None:
     whole, count = take.tracks, len(take.time_s)
     by_frame = {each.name: getattr(whole, each.name) for each in fields(whole)}
     tracks = replace(whole, **{name: each[:frames] for name, each in by_frame.items() if len(each) == count})
-    true, figures = true_keypoints(scene, opened(scene / "session")[0])[:frames], {}
+    true, figures = true_keypoints(scene, opened(scene / "session"))[:frames], {}
 
     def ours() -> Array:
         shapes = [model.shaped(fit_shape(tracks, person, model)) for person in range(len(tracks.subjects))]

@@ -20,8 +20,8 @@ class _CameraTable(Table):
     size: tuple[PositiveFloat, PositiveFloat]
     matrix: tuple[Triple, Triple, Triple]
     distortions: tuple[float, ...] = Field(max_length=8)
-    rotation: Triple
-    translation: Triple
+    rotation: Triple = (0, 0, 0)
+    translation: Triple = (0, 0, 0)
     fisheye: bool = False
 
     @model_validator(mode="after")
@@ -29,6 +29,8 @@ class _CameraTable(Table):
         (fx, skew, _), (zero, fy, _), last = self.matrix
         if min(fx, fy) <= 0 or abs(skew) > 1e-3 * fx or zero != 0 or last != (0, 0, 1):
             raise ValueError("matrix should be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]")
+        if len({"rotation", "translation"} & self.model_fields_set) == 1:
+            raise ValueError("give both rotation and translation, or neither")
         if self.fisheye and any(self.distortions[4:]):
             raise ValueError("a fisheye has four distortions")
         return self

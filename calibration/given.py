@@ -1,66 +1,91 @@
-"""A session's own calibration, matched to its footage: by name, in metres, at the videos' size."""
+"""A session's own calibration.toml, matched to its footage: by name, in metres, at the videos' size."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..base import InputError
-from ..capture import KeypointFiles, Session, Video
+from ..capture import Footage, KeypointFiles, Session, Video
 from ..capture.session import named
-from ..geometry import Mount, Rig, length, rigid
-from ..geometry.stage import aim_point
+from ..geometry import Lens, Mount, Rig, rigid
+from ..geometry.stage import rig_radius
 from .anipose import read_rig
+from .lenses import same_shape
+from .world import taped
 
 RIG_RADIUS_M = (1.0, 50.0)
 """How far cameras that film whole people can stand from them. It tells metres from millimetres."""
-SAME_SHAPE = 0.01
-"""Pictures whose shapes differ by less than this, like 1080 and the 1088 of an encoder's padding, are one picture."""
+TAPE_AGREES = 0.05
 
 
-@dataclass(frozen=True)
-class Calibration:
-    rig: Rig
-    notes: tuple[str, ...]
-    """What had to be adapted, a line each."""
-
-
-def calibrate(session: Session) -> Calibration:
-    """The rig of the session's cameras, in the world frame of its calibration.toml."""
+def has_poses(session: Session) -> bool:
+    """Whether calibration.toml is there, and holds more than lenses."""
     path = named(session.folder, "calibration.toml")
-    if not path.is_file():
+    if path.is_file():
+        return any(mount.cam_from_world[0, :3, 3].any() for mount in read_rig(path).mounts)
+    if isinstance(session.footage[0], KeypointFiles):
         raise InputError(f"{path}: is missing. Add the cameras' calibration, in the format of Anipose or Pose2Sim.")
-    given, notes = read_rig(path), []
+    return False
+
+
+def given_lenses(session: Session) -> dict[str, Lens]:
+    path = named(session.folder, "calibration.toml")
+    return {mount.name: mount.lens for mount in _matched(session, path)[0]} if path.is_file() else {}
+
+
+def given_rig(session: Session) -> tuple[Rig, list[str]]:
+    """The session's cameras in the file's world frame, and a line for each thing that had to be adapted."""
+    path = named(session.folder, "calibration.toml")
+    (mounts, notes), whole = _matched(session, path), read_rig(path)
+    scale = _metres_per_unit(whole, path)
+    if scale != 1:
+        notes.insert(0, f"{path.name} is in millimetres; the results are in metres.")
+    if (metres := taped(session, whole)) and abs(scale / metres - 1) > TAPE_AGREES:
+        raise InputError(
+            f"{session.folder / 'session.toml'}: the distance under [scale] is {metres / scale:.2f} times that in the "
+            "calibration. Correct one."
+        )
+    poses = (rigid(mount.cam_from_world[:, :3, :3], scale * mount.cam_from_world[:, :3, 3]) for mount in mounts)
+    return Rig(tuple(replace(mount, cam_from_world=pose) for mount, pose in zip(mounts, poses, strict=True))), notes
+
+
+def fitted_to(mount: Mount, footage: Footage) -> Mount:
+    """With its lens at the size of the footage."""
+    if isinstance(footage, KeypointFiles):
+        _check_keypoints_fit(footage, mount)
+        return mount
+    if not same_shape(footage.size, mount.lens.size):
+        raise InputError(
+            f"{footage.path}: {_sizes(footage, mount)}, another shape. Calibrate in the mode and orientation that you "
+            "film in."
+        )
+    return replace(mount, lens=mount.lens.resized(footage.size))
+
+
+def _sizes(video: Video, mount: Mount) -> str:
+    return "is {}x{} and its calibration is for {}x{}".format(*video.size, *mount.lens.size)
+
+
+def _matched(session: Session, path: Path) -> tuple[list[Mount], list[str]]:
+    given = read_rig(path)
     by_name = {mount.name.casefold(): mount for mount in given.mounts}
-    if missing := [camera for camera in session.footage if camera.casefold() not in by_name]:
+    if missing := [camera for camera in session.recordings if camera.casefold() not in by_name]:
         raise InputError(
             f"{path}: has no camera named {', '.join(missing)} (it has {', '.join(given.names) or 'none'}). "
             "Add or rename it, or list the cameras to use with --cameras."
         )
-    scale = _metres_per_unit(given, path)
-    if scale != 1:
-        notes.append(f"{path.name} is in millimetres; the results are in metres.")
-
-    mounts: list[Mount] = []
-    for camera, footage in session.footage.items():
-        mount = by_name[camera.casefold()]
-        lens, pose = mount.lens, mount.cam_from_world
-        if isinstance(footage, KeypointFiles):
-            _check_keypoints_fit(footage, mount)
-        elif footage.size != lens.size:
-            notes.append(_check_same_shape(footage, mount))
-            lens = lens.resized(footage.size)
-        mounts.append(
-            replace(mount, name=camera, lens=lens, cam_from_world=rigid(pose[:, :3, :3], scale * pose[:, :3, 3]))
-        )
-    rig = Rig(tuple(mounts))
-    _check_tape(session, Rig(tuple(by_name.values())), scale)
-    return Calibration(rig, tuple(notes))
+    pairs = [(replace(by_name[name.casefold()], name=name), session.longest(name)) for name in session.recordings]
+    notes = [
+        f"{video.path.name} {_sizes(video, mount)}; the lens was scaled to fit."
+        for mount, video in pairs
+        if isinstance(video, Video) and video.size != mount.lens.size
+    ]
+    return [fitted_to(mount, video) for mount, video in pairs], notes
 
 
 def _metres_per_unit(rig: Rig, path: Path) -> float:
-    cameras = rig.at(0)
-    radius = float(np.median(length(np.array([camera.centre for camera in cameras]) - aim_point(cameras))))
+    radius = rig_radius(rig.at(0))
     for scale in (1.0, 0.001):
         if RIG_RADIUS_M[0] <= radius * scale <= RIG_RADIUS_M[1]:
             return scale
@@ -68,16 +93,6 @@ def _metres_per_unit(rig: Rig, path: Path) -> float:
         f"{path}: the cameras stand {radius:.3g} units from where they aim, which fits neither metres nor millimetres. "
         "Give the translations in metres."
     )
-
-
-def _check_same_shape(video: Video, mount: Mount) -> str:
-    sizes = "is {}x{} and its calibration is for {}x{}".format(*video.size, *mount.lens.size)
-    across, down = np.divide(video.size, mount.lens.size)
-    if abs(across / down - 1) > SAME_SHAPE:
-        raise InputError(
-            f"{video.path}: {sizes}, another shape. Calibrate in the mode and orientation that you film in."
-        )
-    return f"{video.path.name} {sizes}; the lens was scaled to fit."
 
 
 def _check_keypoints_fit(files: KeypointFiles, mount: Mount) -> None:
@@ -90,18 +105,4 @@ def _check_keypoints_fit(files: KeypointFiles, mount: Mount) -> None:
                 files.path, *mount.lens.size
             )
             + "Detect them on pictures of that size."
-        )
-
-
-def _check_tape(session: Session, rig: Rig, scale: float) -> None:
-    tape, path = session.settings.scale, session.folder / "session.toml"
-    if tape is None:
-        return
-    centres = {mount.name.casefold(): mount.at(0).centre for mount in rig.mounts}
-    if unknown := [camera for camera in tape.cameras if camera.casefold() not in centres]:
-        raise InputError(f"{path}: [scale] names {unknown[0]}, which is not in the calibration.")
-    apart_m = scale * float(length(centres[tape.cameras[0].casefold()] - centres[tape.cameras[1].casefold()]))
-    if abs(apart_m / tape.distance_m - 1) > 0.05:
-        raise InputError(
-            f"{path}: [scale] says {tape.distance_m:g} m where the calibration says {apart_m:.3f} m. Correct one."
         )

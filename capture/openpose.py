@@ -1,6 +1,5 @@
 """Folders of OpenPose JSON files, one a frame, from any detector."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from pydantic import BaseModel, Field
 from ..base import Array, InputError
 from ..geometry.skeleton import KEYPOINTS, LAYOUTS
 from .documents import checked, read_text
+from .stills import numbered
 
 MOST_PEOPLE = 200
 
@@ -46,20 +46,9 @@ class KeypointFiles:
 
 def open_keypoints(folders: dict[str, list[Path]], fps: float) -> dict[str, KeypointFiles]:
     """Each camera's files by time. The last number in a file's name is its frame, and the lowest of all is time 0."""
-    numbered = {camera: _numbered(files) for camera, files in folders.items()}
-    first = min(min(files) for files in numbered.values())
+    by_frame = {camera: numbered(files) for camera, files in folders.items()}
+    first = min(min(files) for files in by_frame.values())
     return {
         camera: KeypointFiles(folders[camera][0].parent, list(files.values()), (np.array(list(files)) - first) / fps)
-        for camera, files in numbered.items()
+        for camera, files in by_frame.items()
     }
-
-
-def _numbered(paths: list[Path]) -> dict[int, Path]:
-    files: dict[int, Path] = {}
-    for path in paths:
-        numbers = re.findall(r"[0-9]+", path.stem)
-        if not numbers or int(numbers[-1]) >= 10**12:
-            raise InputError(f"{path}: has no frame number in its name. Name it like cam01_000042_keypoints.json.")
-        if (other := files.setdefault(int(numbers[-1]), path)) != path:
-            raise InputError(f"{path}: has the same frame number as {other.name}. Remove one of them.")
-    return dict(sorted(files.items()))

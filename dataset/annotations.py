@@ -18,7 +18,7 @@ class Annotations:
     take: str
     rig: Rig
     time_s: Array
-    """[T], evenly spaced, on the session's clock."""
+    """[T], evenly spaced, on the shot's clock."""
     frames: Array
     """[T, C], the frame of each camera's footage that belongs to each time, or -1 where it was not recording."""
     lag_s: Array
@@ -26,6 +26,8 @@ class Annotations:
     tracks: Tracks | None = None
     bodies: Bodies | None = None
     contacts: Contacts | None = None
+    footage: tuple[str, ...] = ()
+    """Fingerprints of the recordings that it was made from."""
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -42,11 +44,15 @@ class Annotations:
     def keypoints2d(self, camera: str) -> Array:
         """[T, P, K, 2], the final keypoints in a camera's pictures, each at the moment when it was taken."""
         view, points = self.rig.names.index(camera), self.keypoints3d
-        velocity = np.nan_to_num(np.gradient(points, self.time_s, axis=0)) if len(points) > 1 else 0
-        moved = points + self.lag_s[:, view, None, None, None] * velocity
-        return np.array(
-            [self.rig.mounts[view].at(time).project(each) for time, each in zip(self.time_s, moved, strict=True)]
-        )
+        velocity = np.nan_to_num(np.gradient(points, self.time_s, axis=0)) if len(points) > 1 else np.zeros(1)
+        pixels = np.full((*points.shape[:-1], 2), np.nan)
+        for tick in np.flatnonzero(self.frames[:, view] >= 0):
+            lag_s = self.lag_s[tick, view]
+            there = self.rig.mounts[view].at(self.time_s[tick] + lag_s)
+            pixels[tick] = there.project(
+                points[tick] + (lag_s + there.row_lag_s(points[tick])[..., None]) * velocity[tick]
+            )
+        return pixels
 
     def mask(self, frame: int, person: int, camera: str, size: tuple[int, int] | None = None) -> Array:
         """[H, W], true on a subject's pixels in a camera's picture, at its own width and height or the given ones."""

@@ -20,7 +20,7 @@ def coco_photos(annotations: Annotations, session: Session, progress: Progress =
     tracks, names = annotations.tracks, annotations.rig.names
     for view, camera in enumerate(names):
         progress(f"Writing {annotations.take}", view, len(names))
-        video = session.footage[camera]
+        video = session.footage_of(annotations.rig.mounts[view])
         if tracks is None or not isinstance(video, Video):
             return
         shown = np.isfinite(tracks.boxes[:, :, view, 0])

@@ -22,6 +22,7 @@ def export_npz(annotations: Annotations, path: Path) -> None:
         "cameras": np.array(rig.names),
         "cam_from_world": np.array([camera.cam_from_world for camera in rig.at(annotations.time_s[0])]),
         "offset_s": np.array([mount.clock.offset_s for mount in rig.mounts]),
+        "scale": np.array(rig.scale),
     }
     if tracks := annotations.tracks:
         arrays |= {

@@ -19,6 +19,7 @@ from ..body import BodyModel
 from ..capture.documents import checked, read_text
 from ..fitting import Bodies, Contacts
 from ..geometry import Clock, Lens, Mount, Rig
+from ..geometry.rig import Scale
 from ..tracking import Tracks
 from .annotations import Annotations
 
@@ -33,11 +34,11 @@ _FILES = {
 STAGES = tuple(_FILES)
 
 
-class _Versioned(BaseModel):
+class Versioned(BaseModel):
     format: int = FORMAT
 
 
-class SessionRecord(_Versioned):
+class SessionRecord(Versioned):
     source: Path
     """Where the session was when it was last run."""
     footage: list[str]
@@ -45,32 +46,44 @@ class SessionRecord(_Versioned):
     takes: list[str]
 
 
-class _CameraRecord(BaseModel):
+class CameraRecord(BaseModel):
+    """A mount without its poses."""
+
     name: str
     lens: Lens
     clock: Clock
+    readout_s: tuple[float, float] = (0, 0)
+    worn: bool = False
+    recordings: tuple[tuple[int, float], ...] = ((0, 0.0),)
+
+    def mount(self, cam_from_world: Array, key_time_s: Array) -> Mount:
+        parts = {name: getattr(self, name) for name in CameraRecord.model_fields}
+        return Mount(cam_from_world=cam_from_world, key_time_s=key_time_s, **parts)
 
 
-class _TakeRecord(_Versioned):
+class _TakeRecord(Versioned):
     session: str
     take: str
-    cameras: list[_CameraRecord]
+    cameras: list[CameraRecord]
+    scale: Scale = "given"
+    shot: int = 1
+    footage: tuple[str, ...] = ()
     subjects: tuple[str, ...] = ()
     stages: dict[str, str] = {}
     """For each finished stage, a digest of all that it was made from."""
 
 
-Record = TypeVar("Record", bound=_Versioned)
+Record = TypeVar("Record", bound=Versioned)
 
 
-def _read(kind: type[Record], path: Path) -> Record:
+def read_record(kind: type[Record], path: Path) -> Record:
     text = read_text(path)
-    if (found := checked(_Versioned, text, path).format) > FORMAT:
+    if (found := checked(Versioned, text, path).format) > FORMAT:
         raise InputError(f"{path}: is in format {found}, and this clinch4d reads up to {FORMAT}. Upgrade clinch4d.")
     return checked(kind, text, path)
 
 
-def _write(path: Path, record: _Versioned) -> None:
+def write_record(path: Path, record: Versioned) -> None:
     with atomic(path) as draft:
         draft.write_text(record.model_dump_json(indent=1), encoding="utf-8")
 
@@ -98,7 +111,7 @@ class StoredTake:
     def origin(self) -> SessionRecord | None:
         """The record of the take's session, unless the take has been copied away from it."""
         index = self.folder.resolve().parent / "session.json"
-        return _read(SessionRecord, index) if index.exists() else None
+        return read_record(SessionRecord, index) if index.exists() else None
 
     def has(self, stage: str, key: str) -> bool:
         """Whether the stage is here, made from the inputs that have this digest."""
@@ -136,19 +149,20 @@ class StoredTake:
     def annotations(self) -> Annotations:
         record, arrays = self._record(), self._read("calibrate")
         mounts = (
-            Mount(camera.name, camera.lens, arrays[f"cam_from_world_{n}"], arrays[f"key_time_s_{n}"], camera.clock)
+            camera.mount(arrays[f"cam_from_world_{n}"], arrays[f"key_time_s_{n}"])
             for n, camera in enumerate(record.cameras)
         )
         return Annotations(
             record.session,
             record.take,
-            Rig(tuple(mounts)),
+            Rig(tuple(mounts), record.scale, record.shot),
             arrays["time_s"],
             arrays["frames"],
             arrays["lag_s"],
             self.tracks() if "track" in record.stages else None,
             self.bodies() if "fit" in record.stages else None,
             self.contacts() if "contact" in record.stages else None,
+            record.footage,
         )
 
     @property
@@ -160,14 +174,20 @@ class StoredTake:
         return self.folder / "take.json"
 
     def _record(self) -> _TakeRecord:
-        return _read(_TakeRecord, self._index)
+        return read_record(_TakeRecord, self._index)
 
     def _describe(self, annotations: Annotations, stages: dict[str, str]) -> None:
-        cameras = [
-            _CameraRecord(name=mount.name, lens=mount.lens, clock=mount.clock) for mount in annotations.rig.mounts
-        ]
-        session, take, subjects = annotations.session, annotations.take, annotations.subjects
-        _write(self._index, _TakeRecord(session=session, take=take, cameras=cameras, subjects=subjects, stages=stages))
+        record = _TakeRecord(
+            session=annotations.session,
+            take=annotations.take,
+            cameras=[CameraRecord(**vars(mount)) for mount in annotations.rig.mounts],
+            scale=annotations.rig.scale,
+            shot=annotations.rig.shot,
+            footage=annotations.footage,
+            subjects=annotations.subjects,
+            stages=stages,
+        )
+        write_record(self._index, record)
 
     def _read(self, stage: str) -> dict[str, Any]:
         try:
@@ -191,9 +211,9 @@ def _stage_arrays(stage: str, annotations: Annotations) -> dict[str, Array]:
     return _arrays(annotations.tracks if stage == "track" else annotations.contacts)
 
 
-def claim_session(out: Path, source: Path, footage: Sequence[str], takes: Sequence[str]) -> Path:
+def claim_session(out: Path, source: Path, footage: Sequence[str]) -> Path:
     """The folder in `out` for a session: the one that it had, even if it has been moved since, or else a new one."""
-    records = {index.parent: _read(SessionRecord, index) for index in sorted(out.glob("*/session.json"))}
+    records = {index.parent: read_record(SessionRecord, index) for index in sorted(out.glob("*/session.json"))}
 
     def same_footage(record: SessionRecord) -> bool:
         # One fingerprint in common proves nothing: it may be of a camera that saw nobody.
@@ -209,16 +229,22 @@ def claim_session(out: Path, source: Path, footage: Sequence[str], takes: Sequen
     longer = f"{source.parent.name}-{source.name}"
     names = chain([source.name, longer], (f"{longer}-{n}" for n in count(2)))
     folder = folder or next(out / name for name in names if not (out / name).exists())
-    known = records[folder].footage if folder in records else []
-    _write(folder / "session.json", SessionRecord(source=source, footage=sorted({*footage, *known}), takes=list(takes)))
+    known, takes = (records[folder].footage, records[folder].takes) if folder in records else ([], [])
+    write_record(folder / "session.json", SessionRecord(source=source, footage=sorted({*footage, *known}), takes=takes))
     return folder
+
+
+def list_takes(folder: Path, takes: Sequence[str]) -> None:
+    """Name the takes of a session that has been claimed."""
+    index = folder / "session.json"
+    write_record(index, read_record(SessionRecord, index).model_copy(update={"takes": list(takes)}))
 
 
 def stored_takes(folder: Path) -> list[StoredTake]:
     """The takes in the folder of a run, a session or a take."""
     takes = [StoredTake(folder)]
     for index in [*folder.glob("session.json"), *sorted(folder.glob("*/session.json"))]:
-        takes += [StoredTake(index.parent / name) for name in _read(SessionRecord, index).takes]
+        takes += [StoredTake(index.parent / name) for name in read_record(SessionRecord, index).takes]
     if not (started := [take for take in takes if take.started]):
         raise InputError(f"{folder}: holds no results. Give the folder that `clinch4d run` wrote with --out.")
     return started

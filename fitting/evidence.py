@@ -39,23 +39,25 @@ class Rays:
     """[T, P, C, K, 3]"""
     confidence: Array
     lag: Array
-    """[T, C], in frames."""
+    """[T, P, C, K], in frames."""
 
     @classmethod
     def of(cls, tracks: Tracks, rig: Rig, lag_s: Array, frames: slice) -> Self:
-        cameras, poses = [rig.at(time_s) for time_s in tracks.time_s[frames]], tracks.poses2d[frames]
+        cameras, poses = list(map(rig.at, tracks.time_s[frames], lag_s[frames])), tracks.poses2d[frames]
         rays = np.array(
             [[each.rays(poses[t, :, n, :, :2]) for n, each in enumerate(now)] for t, now in enumerate(cameras)]
         )
         origins, rays = np.array([[each.centre for each in now] for now in cameras]), rays.swapaxes(1, 2)
         confidence = np.where(np.isfinite(rays[..., 0]), poses[..., 2], 0)
-        return cls(frames, origins, np.nan_to_num(rays), confidence, np.nan_to_num(lag_s[frames]) / tracks.step_s)
+        rows_s = np.stack([each.pixel_lag_s(poses[:, :, n, :, :2]) for n, each in enumerate(cameras[0])], 2)
+        lag = (np.nan_to_num(lag_s[frames])[:, None, :, None] + rows_s) / tracks.step_s
+        return cls(frames, origins, np.nan_to_num(rays), confidence, lag)
 
     def term(self, person: int, frames: slice, body: Posed) -> Targets:
         """The rays that pass near each keypoint, summed into one target for it."""
         points, rays = body.keypoints.double().numpy(), self.directions[frames, person]
         moving = np.gradient(points, axis=0) if len(points) > 1 else 0 * points
-        origins = self.origins[frames, :, None] - self.lag[frames, :, None, None] * moving[:, None]
+        origins = self.origins[frames, :, None] - self.lag[frames, person, ..., None] * moving[:, None]
         weight = self.confidence[frames, person] / RAY_M**2
         weight = weight / (1 + (ray_distance(origins, rays, points[:, None]) / (2 * RAY_M)) ** 2) ** 2
         across = weight[..., None, None] * (np.eye(3) - rays[..., None] * rays[..., None, :])

@@ -26,7 +26,7 @@ def height(floor: Array, points: Array) -> Array:
 
 def find_floor(tracks: Tracks, shapes: Sequence[Shaped], rig: Rig) -> Array:
     """As `Bodies.floor`: z = 0 or a mat on it, or else any plane that the lowest points of the people keep to."""
-    up = up_direction(rig.at(tracks.time_s[0]))
+    up = up_direction(rig.fixed.at(tracks.time_s[0]))
     z_is_up = up[2] > np.cos(0.5)
     up = np.eye(3)[2] if z_is_up else up
     lowest = []

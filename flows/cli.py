@@ -23,6 +23,25 @@ app = App(
 
 
 @app.command
+def check(session: Path, /) -> int:
+    """List a session's cameras, recordings and settings, and what will spoil the result.
+
+    Args:
+        session: The folder that holds the cards.
+    """
+    from rich.console import Console
+
+    from .check import checked_session
+
+    table, lines, faults = checked_session(session)
+    Console().print(table)
+    print(*lines, sep="\n")
+    for fault in faults:
+        print(f"Fault: {fault}")
+    return int(bool(faults))
+
+
+@app.command
 def run(
     sessions: list[Path],
     /,
@@ -39,7 +58,7 @@ def run(
     """Annotate sessions. The same command again keeps the stages that are finished.
 
     Args:
-        sessions: Folders that each hold videos or keypoint files, and calibration.toml.
+        sessions: Folders that each hold the cameras' cards, videos or keypoint files.
         out: The folder for the results.
         until: The last stage to run.
         cameras: The cameras to use, as in cam01,cam04. By default, all.

@@ -1,6 +1,7 @@
 """A run's results in other tools' formats."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from ..dataset import export_npz
 from ..dataset.coco import coco_photos
 from ..dataset.store import StoredTake, stored_takes
 from ..perception.coco import write_coco
-from .keys import fingerprint
+from .keys import fingerprint, recordings_in
 
 
 def export(folder: Path, kind: Literal["npz", "coco"], to: Path, progress: Progress = silent) -> Generator[Path]:
@@ -21,7 +22,8 @@ def export(folder: Path, kind: Literal["npz", "coco"], to: Path, progress: Progr
         if (origin := take.origin()) and to.resolve().is_relative_to(origin.source):
             raise InputError(f"{to}: is inside the session, which is never written to. Give --to another folder.")
     if kind == "coco":
-        sessions = [_footage(take) for take in takes]
+        opened = cache(open_session)
+        sessions = [_footage(take, opened) for take in takes]
         each_take = (
             coco_photos(take.annotations(), each, progress) for take, each in zip(takes, sessions, strict=True)
         )
@@ -33,14 +35,16 @@ def export(folder: Path, kind: Literal["npz", "coco"], to: Path, progress: Progr
         yield path
 
 
-def _footage(take: StoredTake) -> Session:
+def _footage(take: StoredTake, opened: Callable[[Path], Session]) -> Session:
     origin, annotations = take.origin(), take.annotations()
-    session = open_session(origin.source, annotations.rig.names) if origin and origin.source.is_dir() else None
-    if not (origin and session) or any(fingerprint(each) not in origin.footage for each in session.footage.values()):
+    session = opened(origin.source) if origin and origin.source.is_dir() else None
+    found = recordings_in(session, annotations.rig) if session else []
+    worn = {mount.name for mount in annotations.rig.mounts if mount.worn}
+    if not session or tuple(map(fingerprint, found)) != annotations.footage or worn - set(session.glasses):
         raise InputError(
             f"{take.folder}: its footage has moved or changed. Run the session again from where it is now."
         )
-    if annotations.tracks is None or not all(isinstance(each, Video) for each in session.footage.values()):
+    if annotations.tracks is None or not all(isinstance(each, Video) for each in session.footage):
         raise InputError(
             f"{take.folder}: has no tracked video, and COCO's format needs pictures and masks. Use --format npz."
         )

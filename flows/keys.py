@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..capture import Video
-from ..capture.session import Footage
+from ..capture import Footage, Session, Video
+from ..geometry import Rig
 
 SAMPLES, SAMPLE_BYTES = 16, 1 << 16
 
@@ -41,6 +41,16 @@ def sampled(path: Path) -> str:
             file.seek(place)
             total.update(str(place).encode() + file.read(SAMPLE_BYTES))
     return total.hexdigest()[:32]
+
+
+def recordings_in(session: Session, rig: Rig) -> list[Footage]:
+    """Those that a shot is made of, as far as they are still there."""
+    return [
+        each
+        for mount in rig.fixed.mounts
+        for number, _ in mount.recordings
+        for each in session.recordings.get(mount.name, [])[number : number + 1]
+    ]
 
 
 def fingerprint(footage: Footage) -> str:

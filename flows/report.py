@@ -1,9 +1,11 @@
 """What a run did, as values, and as the lines of its closing summary."""
 
 from dataclasses import dataclass, field
+from math import isfinite
 from pathlib import Path
 from typing import Self
 
+from ..calibration import Calibration
 from ..capture import Take
 from ..dataset import Annotations
 from ..dataset.report import overlap_figures
@@ -65,10 +67,16 @@ class TakeReport:
 @dataclass(frozen=True)
 class SessionReport:
     folder: Path
-    notes: tuple[str, ...]
+    calibration: Calibration
     takes: list[TakeReport] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     """One line for each take that could not be finished."""
 
     def lines(self) -> list[str]:
-        return [*(f"Note: {note}" for note in self.notes), *(line for take in self.takes for line in take.lines())]
+        gaps_m = [gap for shot in self.calibration.gaps_m for gap in shot.values() if isfinite(gap)]
+        judged = f"; the worst misses the people by {1000 * max(gaps_m):.0f} mm" if gaps_m else ""
+        return [
+            f"{self.folder.name}: cameras placed by {self.calibration.method}{judged}",
+            *(f"Note: {note}" for note in self.calibration.notes),
+            *(line for take in self.takes for line in take.lines()),
+        ]

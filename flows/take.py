@@ -13,18 +13,17 @@ from prefect.cache_policies import NO_CACHE
 from ..base import Array, InputError, Progress, silent
 from ..body import Shaped
 from ..body.licensed import read_prior
-from ..capture import Session, Take
+from ..capture import Footage, Session, Take
 from ..capture.estimates import read_estimates
 from ..dataset import Annotations
 from ..dataset.report import write_report
 from ..dataset.store import StoredTake
 from ..fitting import FitSettings, find_contacts, fit, fit_shape
 from ..fitting.evidence import starting_from
-from ..geometry import Rig
 from ..perception import Networks
 from ..review import write_heat_map, write_preview
 from ..tracking import Look, Tracks, choose_names, track
-from .keys import digest, sampled
+from .keys import digest, recordings_in, sampled
 from .setup import Setup
 
 Stage = Literal["calibrate", "track", "fit"]
@@ -39,16 +38,22 @@ class SessionRun:
     """What the takes of a session share, and what the earlier ones learnt of its subjects, by name."""
 
     session: Session
-    rig: Rig
-    footage: list[str]
+    fingerprints: dict[Footage, str]
     setup: Setup
     out: Path
     looks: dict[str, Look] = field(default_factory=dict)
     betas: dict[str, Array] = field(default_factory=dict)
 
+    def networks(self) -> Networks:
+        self.setup = self.setup.with_profile()
+        return _networks(self.setup.choices)
+
     def annotate(self, take: Take, stored: StoredTake, until: Stage) -> Annotations:
-        result = Annotations(stored.folder.parent.name, take.name, self.rig, take.time_s, take.frames, take.lag_s)
-        key = digest(self.rig, self.footage, take.time_s, take.frames, take.lag_s)
+        footage = tuple(self.fingerprints[each] for each in recordings_in(self.session, take.rig))
+        result = Annotations(
+            stored.folder.parent.name, take.name, take.rig, take.time_s, take.frames, take.lag_s, footage=footage
+        )
+        key = digest(take.rig, footage, take.time_s, take.frames, take.lag_s)
         if not stored.has("calibrate", key):
             stored.save("calibrate", key, result)
         if until == "calibrate":
@@ -67,10 +72,10 @@ class SessionRun:
         # Naming the people who were found changes nothing. Naming fewer leaves some out.
         if take.subjects and not (stored.has("track", key) and len(stored.tracks().subjects) <= len(take.subjects)):
             key = digest(key, len(take.subjects))
-        networks = _networks(self.setup.choices) if take.videos and not stored.has("track", key) else None
+        networks = self.networks() if take.videos and not stored.has("track", key) else None
         self.setup.remember(self.out)
         if not stored.has("track", key):
-            tracks = stage("track", lambda: track(take, self.rig, networks, PROGRESS.get()))
+            tracks = stage("track", lambda: track(take, networks, PROGRESS.get()))
             stored.save("track", key, replace(result, tracks=tracks))
         tracks = stored.tracks()
         tracks = replace(tracks, subjects=choose_names(tracks.looks, take.subjects, self.looks))
@@ -96,7 +101,7 @@ class SessionRun:
                 FitSettings(True, prior and read_prior(prior), self.setup.device),
             )
             shapes = stage("shape", lambda: [shape(person) for person in range(len(names))])
-            bodies = stage("fit", lambda: fit(tracks, self.rig, result.lag_s, shapes, settings, PROGRESS.get()))
+            bodies = stage("fit", lambda: fit(tracks, result.rig, result.lag_s, shapes, settings, PROGRESS.get()))
             stored.save("fit", key, replace(result, bodies=bodies))
         bodies = stored.bodies()
         self.betas |= dict(zip(names, bodies.betas, strict=True))

@@ -2,7 +2,7 @@
 
 from .lens import Lens
 from .rig import Camera, Clock, Mount, Rig
-from .transforms import frame_from, length, look_at, rigid, transform, unit
+from .transforms import frame_from, length, look_at, procrustes, rigid, transform, turn_deg, unit
 from .triangulation import Triangulation, ray_distance, triangulate
 
 __all__ = [
@@ -15,9 +15,11 @@ __all__ = [
     "frame_from",
     "length",
     "look_at",
+    "procrustes",
     "ray_distance",
     "rigid",
     "transform",
     "triangulate",
+    "turn_deg",
     "unit",
 ]

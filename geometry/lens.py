@@ -17,7 +17,7 @@ class Lens:
     focal: tuple[float, float]
     centre: tuple[float, float]
     distortion: tuple[float, ...] = ()
-    """k1 k2 k3 k4 for a fisheye, else k1 k2 p1 p2 k3 k4 k5 k6. Those left out are zero."""
+    """k1 k2 p1 p2 k3 k4 k5 k6. A fisheye has k1 to k4, and Aria's then k5 k6 p0 p1 s0 to s3. The rest are zero."""
     fisheye: bool = False
 
     @classmethod
@@ -54,7 +54,7 @@ class Lens:
 
     @cached_property
     def _numbers(self) -> Array:
-        return np.array([*self.focal, *self.centre, *self.distortion, *[0.0] * (8 - len(self.distortion))], float)
+        return np.array([*self.focal, *self.centre, *self.distortion, *[0.0] * (12 - len(self.distortion))], float)
 
     @cached_property
     def _widest_angle(self) -> float:
@@ -72,8 +72,10 @@ def _pixel(x: float, y: float, z: float, numbers: Array, fisheye: bool) -> tuple
         radius = max(np.sqrt(x * x + y * y), 1e-12)
         angle = np.arctan2(radius, z)
         a2 = angle * angle
-        gain = angle * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * k[3])))) / radius
-        u, v = x * gain, y * gain
+        gain = angle * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * (k[3] + a2 * (k[4] + a2 * k[5])))))) / radius
+        x, y = x * gain, y * gain
+        r2, skew = x * x + y * y, 1 + 2 * (x * k[6] + y * k[7])
+        u, v = x * skew + r2 * (k[6] + k[8] + r2 * k[9]), y * skew + r2 * (k[7] + k[10] + r2 * k[11])
     else:
         x, y = x / z, y / z
         r2 = x * x + y * y

@@ -25,6 +25,11 @@ def aim_point(cameras: Sequence[Camera]) -> Array:
     return aim if np.median(np.einsum("ci,ci->c", aim - centres, axes)) > 0 else ahead
 
 
+def rig_radius(cameras: Sequence[Camera]) -> float:
+    """How far the cameras usually stand from where they aim."""
+    return float(np.median(length(np.array([camera.centre for camera in cameras]) - aim_point(cameras))))
+
+
 def up_direction(cameras: Sequence[Camera]) -> Array:
     """Roughly up in any world frame: the mean of the pictures' own up."""
     return unit(-np.sum([camera.cam_from_world[1, :3] for camera in cameras], 0))

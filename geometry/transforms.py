@@ -1,6 +1,7 @@
 """Rigid transforms as 4x4 matrices, and the few vector operations that go with them."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..base import Array
 
@@ -37,3 +38,16 @@ def look_at(centre: Array, target: Array, up: Array) -> Array:
     forward, down, left = frame_from(target - centre, -up).T
     rotation = np.stack([-left, down, forward])
     return rigid(rotation, -rotation @ centre)
+
+
+def procrustes(source: Array, target: Array, scaled: bool = True) -> Array:
+    """The transform, with a scale or without, that brings points [N, 3] nearest to others."""
+    ours, theirs = source - source.mean(0), target - target.mean(0)
+    turn = Rotation.align_vectors(theirs, ours)[0].as_matrix()
+    turn *= (theirs * (ours @ turn.T)).sum() / (ours**2).sum() if scaled else 1
+    return rigid(turn, target.mean(0) - turn @ source.mean(0))
+
+
+def turn_deg(a: Array, b: Array) -> Array:
+    """The angle between the rotations of poses [..., 4, 4]."""
+    return np.degrees(Rotation.from_matrix(a[..., :3, :3] @ b[..., :3, :3].swapaxes(-1, -2)).magnitude())

@@ -24,7 +24,7 @@ def write_preview(path: Path, annotations: Annotations, take: Take, progress: Pr
     rig, bodies, ticks = annotations.rig, annotations.bodies, range(len(take.time_s))
     contacts = annotations.contacts
     views = spread_out(rig.at(take.time_s[0]), VIEWS)
-    lenses = {n: take.cameras(rig, 0)[n].lens for n in views}
+    lenses = {n: take.cameras(0)[n].lens for n in views}
     framing = {
         n: _framing(
             annotations.keypoints2d(rig.names[n]) * lens.size[0] / rig.mounts[n].lens.size[0], lens.size, take.step_s
@@ -33,7 +33,7 @@ def write_preview(path: Path, annotations: Annotations, take: Take, progress: Pr
     }
 
     def tile(view: int, picture: Array | None, tick: int, vertices: Array | None) -> Array:
-        camera = take.cameras(rig, tick)[view]
+        camera = take.cameras(tick)[view]
         picture, camera = close_up(picture, camera, framing[view][tick, :2], framing[view][tick, 2], TILE_PX)
         if bodies and contacts and vertices is not None:
             draw_meshes(picture, camera, vertices, bodies.faces, contacts.labels("other", slice(tick, tick + 1))[0])

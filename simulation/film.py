@@ -1,11 +1,12 @@
 """Film moving bodies with a ring of fisheye cameras, into a session folder."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..base import Array, Progress, silent
 from ..base.native import workers
@@ -60,8 +61,7 @@ def film(
 ) -> Truth:
     """Write videos/ and calibration.toml of bodies that have a pose for each frame."""
     rig, stage = ring(shoot), Stage(bodies, outfits, shoot)
-    lens, frames = rig.mounts[0].lens, len(stage.skins)
-    rays = lens.rays(np.moveaxis(np.mgrid[: lens.size[1], : lens.size[0]][::-1], 0, -1))
+    rays, frames = pixel_rays(rig.mounts[0].lens), len(stage.skins)
 
     def record(n: int) -> None:
         camera, rng = rig.mounts[n].at(0), np.random.default_rng([shoot.seed, n])
@@ -76,6 +76,23 @@ def film(
             progress("Filming", done, shoot.cameras)
     write_rig(folder / "calibration.toml", rig)
     return Truth(stage.time_s, np.stack([body.keypoints.numpy() for body in bodies], 1))
+
+
+def bumped(pictures: Iterable[Array], lens: Lens, degrees: float, frame: int) -> Generator[Array]:
+    """A camera's pictures as though it had been turned to the side, and a little down, at a frame."""
+    turn = Rotation.from_rotvec(degrees * np.array([0.6, 0.8, 0]), degrees=True).as_matrix()
+    source = lens.project(pixel_rays(lens) @ turn).astype(np.float32)
+    for n, picture in enumerate(pictures):
+        yield (
+            cv2.remap(picture, source, np.zeros(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            if n >= frame
+            else picture
+        )
+
+
+def pixel_rays(lens: Lens) -> Array:
+    """[H, W, 3]"""
+    return lens.rays(np.moveaxis(np.mgrid[: lens.size[1], : lens.size[0]][::-1], 0, -1))
 
 
 class Stage:

@@ -1,15 +1,18 @@
 """Inputs with known answers, for tests in several folders."""
 
 import json
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
+from scipy.signal import lfilter
 
 from clinch4d.body import JOINTS, default_body
-from clinch4d.calibration import calibrate, write_rig
+from clinch4d.calibration import given_rig, write_rig
 from clinch4d.capture import find_takes, open_session
 from clinch4d.geometry.skeleton import LAYOUTS
 from clinch4d.perception.inference import transformers
@@ -54,9 +57,8 @@ def keypoint_session(folder, keypoints, rig=None, length=25, noise_px=1.0, setti
 
 
 def opened(folder):
-    """A session's first take, and its rig."""
-    rig = calibrate(session := open_session(folder)).rig
-    return find_takes(session, rig)[0], rig
+    """A session's first take, with its calibration taken on trust."""
+    return find_takes(session := open_session(folder), [given_rig(session)[0]])[0]
 
 
 def tiny_vitpose(folder, size=(48, 64), **backbone):
@@ -90,3 +92,42 @@ def smpl_arrays(joints=24, seed=0):
         "kintree_table": np.array([parents, range(joints)], np.uint32),
         "f": np.argsort(order)[body.faces].astype(np.uint32),
     }
+
+
+def din(seconds, seed=0):
+    """Noise with a thud about every half second."""
+    rng = np.random.default_rng(seed)
+    loudness = lfilter([1], [1, -0.997], rng.random(8000 * seconds) < 2 / 8000)
+    return 0.2 * (0.05 + loudness) * lfilter([0.5, 0.5], [1], rng.standard_normal(8000 * seconds))
+
+
+def recorded(
+    path,
+    pictures,
+    rate_hz=30,
+    sound=None,
+    codec="libx264",
+    pixels="yuv420p",
+    turn=0,
+    timecode=None,
+    metadata=(),
+    **options,
+):
+    """A video as a camera writes it. `sound` is mono at 8 kHz."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(path, "w", format="mp4", options=options) as container:
+        container.metadata.update(metadata)
+        height, width, _ = pictures[0].shape
+        settings = {"g": "10", "crf": "14", "preset": "ultrafast" if width > 2000 else "veryfast"}
+        video = container.add_stream(codec, Fraction(rate_hz), settings, width=width, height=height, pix_fmt=pixels)
+        video.set_display_rotation(turn)
+        video.metadata.update({"timecode": timecode} if timecode else {})
+        audio = None if sound is None else container.add_stream("aac", 8000, layout="mono")
+        for picture in pictures:
+            container.mux(video.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(video.encode())
+        if audio:
+            frame = av.AudioFrame.from_ndarray(np.float32([sound]), "fltp", "mono")
+            frame.sample_rate, frame.pts = 8000, 0
+            container.mux([*audio.encode(frame), *audio.encode()])
+    return path

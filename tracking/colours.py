@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from ..base import Array
 from ..body import JOINTS, BodyModel
+from ..geometry import Camera
 
 _PARTS = (
     ("pelvis",),
@@ -68,10 +69,18 @@ class Palette:
 class Backdrop:
     """What one camera sees where nobody is. It is learnt as people move away, so no empty shot is needed."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
-        self.size = size
+    def __init__(self, size: tuple[int, int], cam_from_world: Array) -> None:
+        self.size, self._cam_from_world = size, cam_from_world
         self._plate = np.full((size[1], size[0], 3), np.nan, np.float32)
         self._counts = np.zeros(BINS, np.float32)
+
+    def seen_from(self, camera: Camera) -> "Backdrop":
+        """This one, or an empty one if the camera has moved."""
+        return (
+            self
+            if np.allclose(camera.cam_from_world, self._cam_from_world)
+            else Backdrop(self.size, camera.cam_from_world)
+        )
 
     def likelihood(self, picture: Array, region: tuple[slice, slice], bins: Array) -> Array:
         """[H, W]: how well the room explains each pixel in the region, on the scale of `shares`."""

@@ -38,6 +38,8 @@ class Frame:
     pool: Executor
     sam_masks: dict[int, Array] = field(default_factory=dict)
     """By place in `views`, for those that SAM has checked."""
+    mistaken: set[int] = field(default_factory=set)
+    """The people for whom the pose network gave a partner in some view."""
 
     def crowd(self) -> Crowd:
         everyone = [*((person, person.body) for person in self.people), *self.fixed]

@@ -6,11 +6,10 @@ import numpy as np
 
 from ..base import Array, Progress
 from ..capture import KeypointFiles, Take
-from ..geometry import Rig
+from ..geometry.association import FAR_M, Sightings, apart_m, group, match
 from ..geometry.skeleton import KEYPOINTS
-from .association import FAR_M, Sightings, apart_m, group, match, samples_of
 from .forecast import Forecast
-from .trail import LOST_AFTER_S, SAME_PLACE_M, Trail
+from .trail import LOST_AFTER_S, SAME_PLACE_M, Trail, samples_of
 
 REACH_M = 0.22
 """How far a pose may be from a person's forecast, on average, if they were seen a frame ago."""
@@ -25,16 +24,16 @@ class _Followed:
     unseen_s: float = 0.0
 
 
-def follow_keypoints(take: Take, rig: Rig, progress: Progress) -> list[Trail]:
+def follow_keypoints(take: Take, progress: Progress) -> list[Trail]:
     files = [footage for footage in take.footage if isinstance(footage, KeypointFiles)]
     trails: list[Trail] = []
     followed: list[_Followed] = []
-    for tick, time_s in enumerate(take.time_s):
+    for tick in range(len(take.time_s)):
         poses = [
             each.people(frame) if frame >= 0 else np.zeros((0, len(KEYPOINTS), 3))
             for each, frame in zip(files, take.frames[tick], strict=True)
         ]
-        sightings = Sightings.of(rig.at(time_s), poses)
+        sightings = Sightings.of(take.cameras(tick), poses)
         taken = _carry_on(followed, sightings, tick, take) if followed else None
         followed = [person for person in followed if person.unseen_s < LOST_AFTER_S]
         for sample in samples_of(sightings, group(sightings, taken)):
@@ -53,7 +52,7 @@ def _carry_on(followed: list[_Followed], sightings: Sightings, tick: int, take: 
     expected[doubt_m > np.maximum(STALE_M, 1.5 * np.nanmin(doubt_m, 1, keepdims=True))] = np.nan
     reach_m = np.minimum(REACH_M + np.array([person.unseen_s for person in followed]), 0.9 * FAR_M)
     chosen = match(sightings, expected, reach_m)
-    drift = np.array([p.forecast.velocity for p in followed])[:, :, None] * np.nan_to_num(take.lag_s[tick, :, None])
+    drift = np.array([p.forecast.velocity for p in followed])[:, :, None] * take.lags(tick, expected)[..., None]
     for person, sample in zip(followed, samples_of(sightings, chosen, expected, drift), strict=True):
         person.trail.samples[tick] = sample
         person.forecast.update(sample.keypoints, sample.covariance)

@@ -9,20 +9,20 @@ from ..base import Array, Progress
 from ..base.native import workers
 from ..body import default_body
 from ..capture import Take
-from ..geometry import Rig
+from ..geometry.association import apart_m, novelty
 from ..perception import Networks
-from .association import apart_m, novelty
 from .loop import Loop
 from .person import Person
 from .scout import NEW, Find, Scout
 from .subjects import in_contact
 from .trail import LOST_AFTER_S, SAME_PLACE_M, Trail
+from .worn import annotate_worn_views
 
 NEARLY_BEST = 0.93
 
 
-def follow_video(take: Take, rig: Rig, networks: Networks, progress: Progress) -> list[Trail]:
-    model = default_body(progress)
+def follow_video(whole: Take, networks: Networks, progress: Progress) -> list[Trail]:
+    model, take = default_body(progress), whole.fixed
     known: list[Person] = []
 
     def take_up(find: Find) -> None:
@@ -42,7 +42,7 @@ def follow_video(take: Take, rig: Rig, networks: Networks, progress: Progress) -
             person.trail.colours = person.palette.shares
 
     with workers() as pool:
-        scout = Scout(take, rig, networks, pool, progress)
+        scout = Scout(take, networks, pool, progress)
         finds = scout.survey()
         for find in _clearest_first(finds):
             take_up(find)
@@ -50,6 +50,7 @@ def follow_video(take: Take, rig: Rig, networks: Networks, progress: Progress) -
         if 0 < len(known) < max(2, len(take.subjects)) and any(find.harder for find in finds):
             for find in _clearest_first(scout.look_behind(known)):
                 take_up(find)
+    annotate_worn_views(known, whole)
     return [person.trail for person in known]
 
 

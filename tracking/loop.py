@@ -13,16 +13,18 @@ import numpy as np
 from ..base import Array
 from ..body import Planes
 from ..body.solver import Term
+from ..geometry import length
+from ..geometry.association import Sightings
+from ..geometry.skeleton import MIRROR, indices
 from ..perception import Mask, Target, find_poses
 from ..perception.crops import nobody
-from .association import Sightings, samples_of
 from .frame import Frame
 from .masks import cheap_masks, colour_counts, doubt, overlap, packed, sam_masks
 from .outline import REACH_M, skin_points
 from .person import Person, detected
 from .scout import Scout
 from .subjects import in_contact
-from .trail import Filmed, Sample
+from .trail import Filmed, Sample, samples_of
 from .view import Render, View, best_views
 
 POSE_VIEWS_APART, POSE_VIEWS_IN_CONTACT = 4, 8
@@ -30,6 +32,10 @@ POSE_VIEWS_APART, POSE_VIEWS_IN_CONTACT = 4, 8
 HIDDEN_WEIGHT = 0.3
 REACH_BEFORE_M, REACH_AFTER_M = (0.12, 0.07), (0.07, REACH_M, REACH_M)
 """How far each round of outline fitting looks, before and after the pose network."""
+TRUNK = indices("nose", "ear", "shoulder", "hip")
+ANOTHER = 0.6
+"""A pose is someone else's if its head and trunk are nearer to theirs than this share of the way to its own."""
+ALIEN_SHARE = 1 / 3
 SAM_EVERY_S, SAM_DOUBT = 0.25, 0.2
 START_ROUNDS, START_SAM_ROUNDS = 5, 2
 Pictures = Sequence[Array | None]
@@ -39,7 +45,7 @@ class Loop:
     """Follows people through a take, among others whose trails are already known."""
 
     def __init__(self, scout: Scout, others: Sequence[Person]) -> None:
-        self.take, self.rig, self.networks, self.pool = scout.take, scout.rig, scout.networks, scout.pool
+        self.take, self.networks, self.pool = scout.take, scout.networks, scout.pool
         self.others = others
         # A copy, since this loop will take anyone whom it does not follow for part of the room.
         self._backdrops = deepcopy(scout.backdrops)
@@ -91,9 +97,10 @@ class Loop:
         velocity = np.pad(moved * direction / self.take.step_s, ((0, len(fixed)), (0, 0), (0, 0)))
 
         cameras, keypoints = (
-            self.take.cameras(self.rig, tick),
+            self.take.cameras(tick),
             np.array([person.body.keypoints[0].numpy() for person in people]),
         )
+        self._backdrops = [each.seen_from(camera) for each, camera in zip(self._backdrops, cameras, strict=True)]
         lags_s = self.take.lag_s[tick].tolist()
         views = self.pool.map(
             View.of, range(len(cameras)), pictures, cameras, lags_s, self._backdrops, [keypoints] * len(cameras)
@@ -140,18 +147,22 @@ class Loop:
             for person, render, mask in jobs
             for view in [render.view]
         ]
-        poses = np.tile(nobody(), (len(self.rig.mounts), len(frame.people), 1, 1))
+        poses = np.tile(nobody(), (len(self.take.footage), len(frame.people), 1, 1))
         for (person, render, _), pose in zip(jobs, find_poses(self.networks.pose, targets, self.pool), strict=True):
             pose[:, 2] *= np.where(render.visible[person], 1, HIDDEN_WEIGHT)
-            poses[render.view.index, person] = pose
+            if _is_another(pose, person, render):
+                frame.mistaken.add(person)
+            else:
+                poses[render.view.index, person] = pose
         return poses
 
     def _triangulated(self, frame: Frame, tick: int, poses: Array) -> list[Sample]:
-        count, cameras = len(frame.people), self.take.cameras(self.rig, tick)
+        count, cameras = len(frame.people), self.take.cameras(tick)
         velocity = frame.people[0].body.shaped.model.keypoint_regressor @ frame.velocity[:count]
-        drift = velocity[:, :, None] * np.nan_to_num(self.take.lag_s[tick, :, None])
+        expected = frame.crowd().keypoints[:count]
+        drift = velocity[:, :, None] * self.take.lags(tick, expected)[..., None]
         own = np.tile(np.arange(count)[:, None], (1, len(cameras)))
-        return samples_of(Sightings.of(cameras, list(poses)), own, frame.crowd().keypoints[:count], drift)
+        return samples_of(Sightings.of(cameras, list(poses)), own, expected, drift)
 
     def _update(
         self,
@@ -174,8 +185,10 @@ class Loop:
                 skin_points(person.body, outline),
                 sample.keypoints,
                 np.array([agreement.seen[n], agreement.alien[n]]),
-                len(self.rig.mounts),
+                self.take.views,
             )
+            own_colours = agreement.alien[n].sum() < ALIEN_SHARE * agreement.seen[n].sum()
+            filmed = replace(filmed, buried=bool(direction and own_colours and n in frame.mistaken))
             for render, mask in zip(renders, masks.values(), strict=True):
                 at = render.view.index
                 filmed.visible[at] = render.visible[n]
@@ -185,7 +198,7 @@ class Loop:
                 sample, keypoints=keypoints, covariance=covariance, filmed=filmed
             )
             person.unseen_s = 0 if sample.seen else person.unseen_s + self.take.step_s
-            if sample.seen:
+            if sample.posed:
                 person.learn_shape([terms[n][-1], outline], afresh=direction == 0)
 
     def _learn(self, frame: Frame, renders: Sequence[Render], masks: dict[int, Array]) -> None:
@@ -198,3 +211,10 @@ class Loop:
         if masks:
             for person, counts in zip(frame.people, np.sum(list(self.pool.map(learn, masks)), 0), strict=False):
                 person.palette.learn(counts)
+
+
+def _is_another(pose: Array, person: int, render: Render) -> bool:
+    """Asked for someone who is buried in a partner, a network answers with the partner, in all views alike."""
+    people = render.view.camera.project(render.crowd.keypoints)
+    apart = np.minimum(*(length(people[:, order] - pose[TRUNK, :2]).mean(1) for order in (TRUNK, MIRROR[TRUNK])))
+    return bool((apart < ANOTHER * apart[person]).any())

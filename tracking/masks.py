@@ -64,14 +64,18 @@ def packed(chance: Array, view: View) -> tuple[Array, bytes]:
     """A person's mask in the window as the edges of its box in the picture, and a PNG of what lies within them."""
     # The opening drops specks of the room that happen to have the person's colours.
     mask = cv2.morphologyEx((chance > 0.5).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    box, png = boxed(mask)
+    return (box + np.tile(view.box[:2], 2)) * np.tile(
+        np.divide(view.picture.shape[1::-1], view.small.shape[1::-1]), 2
+    ), png
+
+
+def boxed(mask: Array) -> tuple[Array, bytes]:
     x, y, width, height = cv2.boundingRect(mask)
     if not width:
         return np.full(4, np.nan), b""
-    scale = np.divide(view.picture.shape[1::-1], view.small.shape[1::-1])
-    box = (np.array([[x, y], [x + width, y + height]]) + view.box[:2]) * scale
-    return box.ravel(), cv2.imencode(".png", mask[y : y + height, x : x + width], [cv2.IMWRITE_PNG_BILEVEL, 1])[
-        1
-    ].tobytes()
+    png = cv2.imencode(".png", mask[y : y + height, x : x + width], [cv2.IMWRITE_PNG_BILEVEL, 1])[1]
+    return np.array([x, y, x + width, y + height]), png.tobytes()
 
 
 def doubt(masks: Array, render: Render) -> float:

@@ -10,13 +10,13 @@ import numpy as np
 from ..base import Array, Progress
 from ..body import Posed, draw
 from ..capture import Take
-from ..geometry import Camera, Rig
+from ..geometry import Camera
+from ..geometry.association import Sightings, group, novelty
 from ..geometry.skeleton import LIMB_JOINTS, STICKS, TORSO, middle
 from ..geometry.stage import on_stage, spread_out
 from ..perception import Mask, Networks, PoseNetwork, Target, find_poses
-from .association import Sightings, group, novelty, samples_of
 from .person import Person
-from .trail import Sample
+from .trail import Sample, samples_of
 from .view import backdrops_for
 
 EVERY_S = 2.0
@@ -51,10 +51,10 @@ def _agreeing(person: Sample) -> float:
 class Scout:
     """On the way, it learns the room from wherever nobody is."""
 
-    def __init__(self, take: Take, rig: Rig, networks: Networks, pool: Executor, progress: Progress) -> None:
-        self.take, self.rig, self.networks, self.pool, self.progress = take, rig, networks, pool, progress
-        self.backdrops = backdrops_for(take.cameras(rig, 0))
-        self._used, self._last = spread_out(rig.at(take.time_s[0]), VIEWS), len(take.time_s) - 1
+    def __init__(self, take: Take, networks: Networks, pool: Executor, progress: Progress) -> None:
+        self.take, self.networks, self.pool, self.progress = take, networks, pool, progress
+        self.backdrops = backdrops_for(take.cameras(0))
+        self._used, self._last = spread_out(take.rig.at(take.time_s[0]), VIEWS), len(take.time_s) - 1
 
     def survey(self) -> list[Find]:
         """Look every `EVERY_S`. If no frame shows everyone in the open, look harder at some frames in between."""
@@ -73,7 +73,8 @@ class Scout:
     def _look(self, ticks: Array, harder: bool, known: Sequence[Person] = ()) -> list[Find]:
         chosen, finds = np.unique(ticks.round().astype(int)).tolist(), []
         for tick, pictures in zip(chosen, self.take.pictures(chosen, self.pool, self._used), strict=True):
-            cameras, bodies = self.take.cameras(self.rig, tick), [body for each in known if (body := each.at(tick))]
+            cameras, bodies = self.take.cameras(tick), [body for each in known if (body := each.at(tick))]
+            self.backdrops = [each.seen_from(camera) for each, camera in zip(self.backdrops, cameras, strict=True)]
             boxes, used = list(self.pool.map(self._boxes, self._used, pictures)), [cameras[n] for n in self._used]
             poses = _poses(
                 pictures, boxes, [_uncovered(each, bodies) for each in used], self.networks.pose, self.pool, harder

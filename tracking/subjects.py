@@ -7,10 +7,10 @@ import numpy as np
 
 from ..base import Array
 from ..geometry import Camera, length, transform
+from ..geometry.association import apart_m
 from ..geometry.chain import windows
 from ..geometry.skeleton import KEYPOINTS, mean_known, middle, stick_points
 from ..geometry.stage import on_stage
-from .association import apart_m
 from .trail import Trail
 
 SHORTEST_S = 0.4

@@ -1,4 +1,4 @@
-"""The tracking stage: a take's footage and rig in, named subjects' 3D keypoints out."""
+"""The tracking stage: a take in, named subjects' 3D keypoints out."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ import numpy as np
 from ..base import Array, InputError, Progress, silent
 from ..body import JOINTS
 from ..capture import Take
-from ..geometry import Rig
 from ..geometry.skeleton import KEYPOINTS
 from ..perception import Networks
 from .from_keypoints import follow_keypoints
@@ -85,13 +84,15 @@ class Tracks:
         return float(self.time_s[frames[0]]) if len(frames) else None
 
 
-def track(take: Take, rig: Rig, networks: Networks | None = None, progress: Progress = silent) -> Tracks:
+def track(take: Take, networks: Networks | None = None, progress: Progress = silent) -> Tracks:
     """Find the take's subjects and follow them from its first frame to its last."""
     if take.videos:
-        trails = follow_video(take, rig, networks or Networks.load(), progress)
+        trails = follow_video(take, networks or Networks.load(), progress)
     else:
-        trails = follow_keypoints(take, rig, progress)
-    subjects = find_subjects(trails, rig.at(take.time_s[0]), len(take.time_s), take.step_s, len(take.subjects) or None)
+        trails = follow_keypoints(take, progress)
+    subjects = find_subjects(
+        trails, take.fixed.rig.at(take.time_s[0]), len(take.time_s), take.step_s, len(take.subjects) or None
+    )
     if not subjects:
         raise InputError(
             f"{take.footage[0].path.parent}: nobody is in view of two cameras, in the space that they aim at, during "
@@ -108,7 +109,7 @@ def _assembled(trails: Sequence[Trail], take: Take) -> Tracks:
         for person, trail in enumerate(trails):
             for tick, sample in trail.samples.items():
                 if (value := part(sample)) is not None:
-                    array[tick, person] = value
+                    array[(tick, person, *map(slice, value.shape))] = value  # Worn cameras lend no poses.
         return array
 
     found, covariance = (
@@ -123,6 +124,7 @@ def _assembled(trails: Sequence[Trail], take: Take) -> Tracks:
         gathered(lambda s: s.poses2d, views, count, 3),
         gathered(lambda s: s.filmed and s.filmed.boxes, views, 4),
     )
+    poses2d[:, :, len(take.fixed.footage) :, :, 2] = 0
     for view, video in enumerate(take.videos):
         scale = np.divide(video.size, video.picture_size)
         poses2d[:, :, view, :, :2] = (poses2d[:, :, view, :, :2] + 0.5) * scale - 0.5

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import Array
 from ..body import Pose
+from ..geometry.association import Sightings
 from ..geometry.skeleton import LIMB_JOINTS
 from .looks import Look
 
@@ -28,6 +29,8 @@ class Filmed:
     visible: Array
     boxes: Array
     masks: list[bytes]
+    buried: bool = False
+    """The pose network took a partner for them, but their own colours are where their body is."""
 
     @classmethod
     def blank(cls, pose: Pose, outline: Array, triangulated: Array, agreement: Array, views: int) -> Self:
@@ -50,8 +53,25 @@ class Sample:
     filmed: Filmed | None = None
 
     @property
-    def seen(self) -> bool:
+    def posed(self) -> bool:
         return bool(self.support[LIMB_JOINTS].any(1).sum() >= 4)
+
+    @property
+    def seen(self) -> bool:
+        return self.posed or bool(self.filmed and self.filmed.buried)
+
+
+def samples_of(
+    sightings: Sightings, chosen: Array, expected: Array | None = None, drift: Array | None = None
+) -> list[Sample]:
+    """The people whom `Sightings.locate` finds."""
+    if not len(chosen):
+        return []
+    found, poses = sightings.locate(chosen, expected, drift)
+    return [
+        Sample(*parts)
+        for parts in zip(found.points, found.covariance, found.inliers, poses.astype(np.float32), strict=True)
+    ]
 
 
 @dataclass(eq=False)

@@ -99,7 +99,9 @@ class View:
 
     def render(self, crowd: Crowd) -> "Render":
         """The crowd at the moment when the picture was taken."""
-        vertices = crowd.vertices + self.lag_s * crowd.velocity if abs(self.lag_s) > 1e-4 else crowd.vertices
+        vertices = crowd.vertices
+        if abs(self.lag_s) > 1e-4 or any(self.camera.readout_s):
+            vertices = vertices + (self.lag_s + self.camera.row_lag_s(vertices)[..., None]) * crowd.velocity
         return Render(self, draw(self.window, vertices, crowd.faces, (0, 0, *self.window.lens.size)), crowd)
 
     def learn_room(self, covered: Array) -> None:
@@ -150,5 +152,6 @@ def backdrops_for(cameras: Sequence[Camera]) -> list[Backdrop]:
     aim = aim_point(cameras)
     shrinks = (max(1, round(PIXEL_M * each.lens.focal[0] / float(length(aim - each.centre)))) for each in cameras)
     return [
-        Backdrop((each.lens.size[0] // n, each.lens.size[1] // n)) for each, n in zip(cameras, shrinks, strict=True)
+        Backdrop((each.lens.size[0] // n, each.lens.size[1] // n), each.cam_from_world)
+        for each, n in zip(cameras, shrinks, strict=True)
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clinch4d.base import InputError
-from clinch4d.calibration import calibrate, read_rig, write_rig
+from clinch4d.calibration import given_rig, read_rig, write_rig
 from clinch4d.capture import open_session
 from clinch4d.capture.encoding import write_video
 from clinch4d.geometry import Rig, rigid
@@ -19,7 +19,7 @@ def calibrated(folder, rig, size=(128, 72)):
     for name in RIG.names:
         write_video(folder / f"{name}.mp4", np.zeros((2, size[1], size[0], 3), np.uint8), size, 30)
     write_rig(folder / "calibration.toml", rig)
-    return calibrate(open_session(folder))
+    return given_rig(open_session(folder))
 
 
 def scaled(factor):
@@ -32,21 +32,21 @@ def pixels(rig):
 
 
 def test_a_rig_survives_its_file(tmp_path):
-    found = calibrated(tmp_path, RIG)
-    np.testing.assert_allclose(pixels(found.rig), pixels(RIG))
-    assert not found.notes
+    found, notes = calibrated(tmp_path, RIG)
+    np.testing.assert_allclose(pixels(found), pixels(RIG))
+    assert not notes
 
 
 def test_millimetres_become_metres_and_other_units_are_refused(tmp_path):
-    found = calibrated(tmp_path, scaled(1000))
-    np.testing.assert_allclose(pixels(found.rig), pixels(RIG))
-    assert "millimetres" in found.notes[0]
+    found, notes = calibrated(tmp_path, scaled(1000))
+    np.testing.assert_allclose(pixels(found), pixels(RIG))
+    assert "millimetres" in notes[0]
     with pytest.raises(InputError, match="neither metres nor millimetres"):
         calibrated(tmp_path, scaled(100))
 
 
 def test_a_lens_is_scaled_to_a_smaller_video_but_not_to_another_shape(tmp_path):
-    np.testing.assert_allclose(pixels(calibrated(tmp_path, RIG, (64, 36)).rig), (pixels(RIG) + 0.5) / 2 - 0.5)
+    np.testing.assert_allclose(pixels(calibrated(tmp_path, RIG, (64, 36))[0]), (pixels(RIG) + 0.5) / 2 - 0.5)
     with pytest.raises(InputError, match=r"cam01\.mp4: is 96x72 and its calibration is for 128x72"):
         calibrated(tmp_path, RIG, (96, 72))
 
@@ -58,7 +58,7 @@ def test_a_camera_that_the_calibration_lacks_is_named(tmp_path):
 
 def test_a_taped_distance_that_contradicts_the_calibration_is_refused(tmp_path):
     (tmp_path / "session.toml").write_text('[scale]\ncameras = ["cam01", "cam02"]\ndistance_m = 9')
-    with pytest.raises(InputError, match="says 9 m"):
+    with pytest.raises(InputError, match=r"under \[scale\] is 1\.\d+ times"):
         calibrated(tmp_path, RIG)
 
 

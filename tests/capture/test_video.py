@@ -7,7 +7,8 @@ import pytest
 
 from clinch4d.base import InputError
 from clinch4d.calibration import write_rig
-from clinch4d.capture import open_session, open_video
+from clinch4d.capture import Video, open_session
+from clinch4d.capture.clip import open_clip
 from clinch4d.capture.encoding import write_video
 from clinch4d.simulation import Shoot, ring
 from made import opened
@@ -17,6 +18,10 @@ def counting(path, frames, rate_hz):
     """A video whose frame n has the grey level 2 n."""
     write_video(path, (np.full((36, 64, 3), 2 * n, np.uint8) for n in range(frames)), (64, 36), rate_hz)
     return path
+
+
+def open_video(path):
+    return Video.of(open_clip(path))
 
 
 def number(picture):
@@ -49,7 +54,7 @@ def test_mixed_rates_and_lengths_are_resampled_to_one_take(tmp_path):
     write_rig(tmp_path / "calibration.toml", ring(Shoot(cameras=3, size=(64, 36))))
     for name, frames, rate_hz in (("cam01", 120, 60000 / 1001), ("cam02", 50, 25), ("cam03", 30, 30)):
         counting(tmp_path / "videos" / f"{name}.mp4", frames, rate_hz)
-    take, _ = opened(tmp_path)
+    take = opened(tmp_path)
     np.testing.assert_allclose(take.time_s, np.arange(40) / 20)
     assert take.frames[[4, 32]].tolist() == [[12, 5, 6], [96, 40, -1]]
     np.testing.assert_allclose(take.lag_s[32, 0], 96 * 1001 / 60000 - 1.6)
@@ -64,7 +69,7 @@ def test_each_layout_of_a_session_is_found(tmp_path, pattern):
     for camera in ("cam01", "cam02"):
         path = counting(tmp_path / pattern.format(camera), 3, 30)
         path.with_name(f"._{path.name}").write_bytes(b"resource fork")
-    assert list(open_session(tmp_path).footage) == ["cam01", "cam02"]
+    assert list(open_session(tmp_path).recordings) == ["cam01", "cam02"]
 
 
 def test_bad_footage_is_named(tmp_path):

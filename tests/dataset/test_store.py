@@ -55,10 +55,10 @@ def test_a_crash_while_saving_leaves_fewer_stages_and_never_a_mix(take, monkeypa
 
 
 def test_two_sessions_of_one_name_never_share_a_folder(tmp_path):
-    first = claim_session(tmp_path, Path("/monday/session"), ["a", "b"], ["take01"])
-    second = claim_session(tmp_path, Path("/tuesday/session"), ["c", "d"], ["take01"])
+    first = claim_session(tmp_path, Path("/monday/session"), ["a", "b"])
+    second = claim_session(tmp_path, Path("/tuesday/session"), ["c", "d"])
     assert (first.name, second.name) == ("session", "tuesday-session")
-    assert claim_session(tmp_path, Path("/moved/renamed"), ["c"], ["take01"]) == second
-    assert claim_session(tmp_path, Path("/friday/other"), ["a", "e"], ["take01"]).name == "other"
+    assert claim_session(tmp_path, Path("/moved/renamed"), ["c"]) == second
+    assert claim_session(tmp_path, Path("/friday/other"), ["a", "e"]).name == "other"
     with pytest.raises(InputError, match="results of other footage"):
-        claim_session(tmp_path, Path("/monday/session"), ["x", "y"], ["take01"])
+        claim_session(tmp_path, Path("/monday/session"), ["x", "y"])

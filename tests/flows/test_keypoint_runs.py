@@ -124,6 +124,7 @@ def test_the_export_has_the_documented_arrays(first_run, tmp_path):
     arrays, hold = np.load(tmp_path / "my session_hold.npz"), load(first_run[0] / "out")[1]
     assert {name: array.shape for name, array in arrays.items()} == {
         **dict.fromkeys(["cameras", "offset_s"], (5,)),
+        "scale": (),
         **dict.fromkeys(["uncertainty_mm", "measured"], (14, 2, 17)),
         **dict.fromkeys(["contact", "self_contact", "floor_contact"], (14, 2, 6890)),
         **{"time_s": (14,), "subjects": (2,), "cam_from_world": (5, 4, 4), "support": (14, 2, 17, 5)},

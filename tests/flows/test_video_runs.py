@@ -14,6 +14,7 @@ from clinch4d.perception.coco import read_coco
 from clinch4d.simulation import SCENES, Shoot, Truth, measure
 from made import acted, shared
 
+pytestmark = pytest.mark.usefixtures("brief_search")
 SPAN_S = (1.0, 2.2)
 
 

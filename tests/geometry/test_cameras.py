@@ -54,7 +54,7 @@ def test_a_mount_moves_evenly_between_its_keys_and_its_clock_inverts():
     np.testing.assert_allclose(mount.at(11).centre, [1, 0, 0], atol=1e-12)
     assert Rotation.from_matrix(mount.at(11).cam_from_world[:3, :3]).magnitude() == pytest.approx(0.5)
     np.testing.assert_allclose(mount.at(99).centre, [2, 0, 0], atol=1e-12)
-    assert mount.clock.to_source(mount.clock.to_session(np.array(7.0))) == pytest.approx(7)
+    assert mount.clock.to_source(mount.clock.to_shot(np.array(7.0))) == pytest.approx(7)
 
 
 def test_the_stage_is_inside_the_ring():

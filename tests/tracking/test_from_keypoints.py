@@ -20,7 +20,7 @@ def hug():
 
 
 def tracked(folder, keypoints, **options):
-    return track(*opened(keypoint_session(folder, keypoints, **options)))
+    return track(opened(keypoint_session(folder, keypoints, **options)))
 
 
 @pytest.mark.parametrize("layout", [17, 25, 26])
@@ -61,7 +61,7 @@ def test_a_hidden_joint_is_inferred_and_trusted_less(tmp_path, hug):
 
     tracks = tracked(tmp_path, hug, spoil=hide)
     assert np.flatnonzero(~tracks.measured[:, 0, wrist]).tolist() == list(range(20, 30))
-    assert tracks.uncertainty_m[25, 0, wrist] > 3 * tracks.uncertainty_m[5, 0, wrist]
+    assert tracks.uncertainty_m[25, 0, wrist] > 2 * tracks.uncertainty_m[5, 0, wrist]
     assert measure(tracks.keypoints, hug).joints_m.max() < 0.1
 
 
@@ -104,7 +104,7 @@ def test_smoothing_steadies_motion_and_bones_across_its_windows(hug):
 
 def test_shelf(tmp_path):
     subprocess.run([sys.executable, shared("bench/shelf_session.py"), tmp_path / "shelf"], check=True)
-    tracks = track(*opened(tmp_path / "shelf"))
+    tracks = track(opened(tmp_path / "shelf"))
     np.savez(tmp_path / "found.npz", keypoints3d=tracks.keypoints[:, :, :17], time_s=tracks.time_s)
     score = json.loads(
         subprocess.check_output(

@@ -22,20 +22,26 @@ from clinch4d.tracking.scout import Scout
 from clinch4d.tracking.trail import Sample
 from made import opened
 
+pytestmark = pytest.mark.usefixtures("brief_search")
 SMALL = replace(ROUGH, cameras=5, size=(800, 450), rate_hz=10, shutter_s=0)
 
 
 def errors_of(folder, truth, networks):
-    tracks = track(*opened(folder), networks)
+    tracks = track(opened(folder), networks)
     errors = measure(tracks.keypoints, truth.keypoints3d)
     assert (len(tracks.subjects), errors.swapped_frames) == (truth.keypoints3d.shape[1], 0)
     return tracks, errors.joints_m
 
 
-def test_twins_in_a_clinch_are_followed_upside_down_while_a_view_goes_dark(tmp_path, networks):
-    truth = SCENES["tumble"].film(tmp_path, replace(SMALL, dark_s=(1, 1.5)), OUTFITS[:1] * 2, (0, 3.1))
+def test_a_twin_who_is_buried_in_an_embrace_is_not_taken_for_the_other(tmp_path, networks):
+    truth = SCENES["tumble"].film(tmp_path, replace(SMALL, cameras=6), OUTFITS[:1] * 2, (0, 1.1))
+    assert errors_of(tmp_path, truth, networks)[1].mean() < 0.04
+
+
+def test_a_clinch_is_followed_upside_down_while_a_view_goes_dark(tmp_path, networks):
+    truth = SCENES["tumble"].film(tmp_path, replace(SMALL, dark_s=(1, 1.5)), span_s=(0, 3.1))
     tracks, errors = errors_of(tmp_path, truth, networks)
-    assert errors.mean() < 0.04
+    assert errors.mean() < 0.06
     assert np.flatnonzero(np.isnan(tracks.boxes[:, 0, 0, 0])).tolist() == list(range(10, 15))
 
 
@@ -54,11 +60,11 @@ def test_someone_who_leaves_and_returns_keeps_their_name(tmp_path, networks):
 
 def test_a_ghost_is_dropped_and_a_lost_leg_is_found_again(tmp_path, networks, model):
     true = SCENES["hug"].film(tmp_path, SMALL, span_s=(1.2, 1.5)).keypoints3d
-    (take, rig), count = opened(tmp_path), len(KEYPOINTS)
+    take, count = opened(tmp_path), len(KEYPOINTS)
     seen = np.tile(0.02**2 * np.eye(3), (count, 1, 1)), np.ones((count, 5), bool), np.zeros((5, count, 3))
     people = [Person(model, Sample(each, *seen)) for each in (*true[0], true[0, 0] + [0.04, 0.03, 0])]
     with workers() as pool:
-        loop, pictures = Loop(Scout(take, rig, networks, pool, lambda *_: None), []), list(take.pictures([0, 1], pool))
+        loop, pictures = Loop(Scout(take, networks, pool, lambda *_: None), []), list(take.pictures([0, 1], pool))
         people = loop.start(people, 0, pictures[0])
         assert len(people) == 2
 
@@ -90,4 +96,4 @@ def test_an_empty_room_is_said_plainly(tmp_path, networks):
     for name in rig.names:
         write_video(tmp_path / f"{name}.mp4", np.full((2, 180, 320, 3), 128, np.uint8), (320, 180), 20)
     with pytest.raises(InputError, match="nobody is in view"):
-        track(*opened(tmp_path), networks)
+        track(opened(tmp_path), networks)

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ..base import Array
-from ..geometry import Camera, Triangulation, length, ray_distance, triangulate
-from ..geometry.skeleton import KEYPOINTS, LIMB_JOINTS, LIMBS, MIRROR, indices, stick_points
-from .trail import Sample
+from .rig import Camera
+from .skeleton import KEYPOINTS, LIMB_JOINTS, LIMBS, MIRROR, indices, stick_points
+from .transforms import length
+from .triangulation import Triangulation, ray_distance, triangulate
 
 LEAST_CONFIDENCE = 0.1
 FAR_M = 0.4
@@ -86,19 +87,6 @@ class Sightings:
         )
         poses = np.where(flipped.swapaxes(1, 2)[..., None], poses[:, :, MIRROR], poses)
         return triangulate(origins, rays, confidence, expected=expected), poses
-
-
-def samples_of(
-    sightings: Sightings, chosen: Array, expected: Array | None = None, drift: Array | None = None
-) -> list[Sample]:
-    """Triangulate the people whose poses are numbered in `chosen` [P, C]."""
-    if not len(chosen):
-        return []
-    found, poses = sightings.locate(chosen, expected, drift)
-    return [
-        Sample(*parts)
-        for parts in zip(found.points, found.covariance, found.inliers, poses.astype(np.float32), strict=True)
-    ]
 
 
 def match(sightings: Sightings, expected: Array, within_m: Array) -> Array:
