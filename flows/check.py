@@ -12,6 +12,8 @@ from ..capture import Footage, Session, Video, open_session
 from ..capture.session import named
 from ..capture.video import period
 
+COLUMNS = ("Camera", "Recording", "Seconds", "Picture", "Mode", "Shot", "Start", "By")
+
 
 def checked_session(folder: Path) -> tuple[Table, list[str], list[str]]:
     """A row for each recording, how the cameras will be placed, and the faults."""
@@ -28,22 +30,20 @@ def checked_session(folder: Path) -> tuple[Table, list[str], list[str]]:
         lines += _plan(session)
     except InputError as error:
         faults += [] if str(error) in faults else [str(error)]
-    starts = {
-        (camera, n): f"{number}, at {timing.clock.offset_s + start_s:.3f} s by {timing.clock.by}".replace(
-            "by assumed", "assumed"
-        )
+    places = {
+        (camera, n): (str(number), f"{timing.clock.offset_s + start_s:.3f} s", timing.clock.by)
         for number, shot in enumerate(shots, 1)
         for camera, timing in shot.items()
         for n, start_s in timing.recordings
     }
-    table = Table("Camera", "Recording", "Seconds", "Picture", "Mode", "Shot", box=box.SIMPLE_HEAD, pad_edge=False)
-    for camera, recordings in session.recordings.items():
-        for n, footage in enumerate(recordings):
-            table.add_row(*map(Text, (camera, *_described(footage), starts.get((camera, n), "left out"))))
-    for camera, glasses in session.glasses.items():
-        table.add_row(*map(Text, (camera, *_described(glasses.video), starts.get((camera, 0), "left out"))))
-    for camera, video in session.spoilt:
-        table.add_row(*map(Text, (camera, *_described(video), "left out")))
+    rows = [
+        *((camera, n, each) for camera, own in session.recordings.items() for n, each in enumerate(own)),
+        *((camera, 0, glasses.video) for camera, glasses in session.glasses.items()),
+        *((camera, -1, video) for camera, video in session.spoilt),
+    ]
+    table = Table(*COLUMNS, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+    for camera, n, footage in rows:
+        table.add_row(*map(Text, (camera, *_described(footage), *places.get((camera, n), ("-", "", "left out")))))
     return table, lines, faults
 
 
@@ -54,7 +54,7 @@ def _described(footage: Footage) -> tuple[str, str, str, str]:
         return footage.path.name, seconds, rate, "keypoints"
     mode, more = footage.mode, f" +{len(footage.parts) - 1}" if footage.parts[1:] else ""
     words = mode.model, mode.field, "stabilised" * mode.stabilised, "silent" * (not footage.has_sound)
-    return footage.path.name + more, seconds, "{}x{}, ".format(*footage.size) + rate, ", ".join(filter(None, words))
+    return footage.path.name + more, seconds, "{}x{} ".format(*footage.size) + rate, ", ".join(filter(None, words))
 
 
 def _plan(session: Session) -> list[str]:

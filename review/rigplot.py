@@ -35,7 +35,7 @@ def write_rig_plot(path: Path, calibration: Calibration) -> None:
         colour, ahead = GOOD if gap_m <= DOUBTED_M[0] else DOUBTED, unit(camera.cam_from_world[2, :3] @ across)
         cv2.arrowedLine(picture, pixel(spot), pixel(spot + 0.12 * reach_m * ahead), colour, 2, cv2.LINE_AA, 0, 0.25)
         cv2.circle(picture, pixel(spot), 6, colour, -1, cv2.LINE_AA)
-        x, y = pixel(spot - 0.08 * reach_m * ahead)
+        x, y = pixel(spot - [0, np.copysign(0.05 * reach_m, ahead[1])])
         write_text(
             picture,
             f"{name}: " + ("not judged" if np.isnan(gap_m) else f"{1000 * gap_m:.0f} mm"),
