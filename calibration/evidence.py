@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from ..base import Array
-from ..geometry import Mount, Rig, ray_distance, rigid
+from ..geometry import Mount, Rig, ray_distance, rigid, unit
 from ..geometry.association import FAR_M, Sightings, group
-from ..geometry.skeleton import KEYPOINTS, LIMB_JOINTS, MIRROR
+from ..geometry.skeleton import KEYPOINTS, LIMB_JOINTS, MIRROR, indices, mean_known
 from .bundle import Seen
 from .watch import Watch
 
-SURE = 0.5
+SURE, UPRIGHT = 0.5, 0.8
+FEWEST_INSTANTS = 3
 JOINT_RAD = 0.008
 """About how far a pose network misses a joint, as seen from a camera a few metres away."""
 CLEAREST = 0.3
@@ -55,11 +56,11 @@ class Hearsay:
 
 
 def hearsay(watch: Watch, rig: Rig) -> list[list[Hearsay]]:
-    """For each camera. Of only two, each has to be heard about itself."""
+    """For each camera, while enough of them see someone standing. Of only two, each has to be heard about itself."""
     views, heard = range(len(rig.mounts)), [[] for _ in rig.mounts]
     witnesses = 3 if len(views) > 4 else 2
     for time_s, sightings, chosen, _ in _grouped(watch, rig):
-        posed = sightings.confidence[..., LIMB_JOINTS].mean(-1).max(-1) > SURE
+        posed = _standing(sightings).any(-1)
         for view in np.flatnonzero(posed) if posed.sum() >= min(witnesses + 1, len(views)) else ():
             others = np.where((np.array(views) == view) & (len(views) > 2), -1, chosen)
             others = others[(others >= 0).sum(1) >= witnesses]
@@ -74,9 +75,16 @@ def hearsay(watch: Watch, rig: Rig) -> list[list[Hearsay]]:
     return heard
 
 
+def _standing(sightings: Sightings) -> Array:
+    """[C, N]. In a throw or on the floor, poses with no mask are too often wrong to be held against a camera."""
+    spine = np.stack([mean_known(sightings.poses[:, :, indices(name), :2], 2) for name in ("shoulder", "hip", "ankle")])
+    upright = (unit(np.diff(spine, axis=0))[..., 1] > UPRIGHT).all(0)
+    return upright & (sightings.confidence[..., LIMB_JOINTS].mean(-1) > SURE)
+
+
 def gap_m(heard: list[Hearsay]) -> float:
-    """How far a camera's rays miss the people. NaN if it saw nobody together with another camera."""
-    if not heard:
+    """How far a camera's rays miss the people. NaN if there is too little to tell by."""
+    if len(heard) < FEWEST_INSTANTS:
         return np.nan
     gaps = np.concatenate([each.gaps_m for each in heard])
     # A few joints that meet by chance must not speak for instants at which nobody could be made out.

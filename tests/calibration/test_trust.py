@@ -58,11 +58,21 @@ def test_a_camera_that_does_not_match_its_calibration_is_placed_again(tmp_path, 
 
 def test_a_camera_that_filmed_something_else_is_left_out(tmp_path, hug):
     def spoil(pixels, frame, view):
-        return pixels + np.random.default_rng(frame).normal(0, 90, pixels.shape) * (view == 3)
+        return pixels + np.random.default_rng(frame).normal(0, 150, 2) * (view == 3)
 
     found = calibrate(open_session(keypoint_session(tmp_path, hug, spoil=spoil)))
     assert found.shots[0].names == ["cam01", "cam02", "cam03", "cam05"]
     assert found.notes[0].startswith("cam04 is left out")
+
+
+def test_people_on_the_floor_whom_no_view_makes_out_are_not_held_against_the_rig(tmp_path, hug):
+    def spoil(pixels, frame, view):
+        return pixels + np.random.default_rng([frame, view]).normal(0, 60, 2)
+
+    lying = hug[:20, ..., [2, 1, 0]] * [1, 1, 0.1] + [-0.9, 0, 0.2]
+    found = calibrate(open_session(keypoint_session(tmp_path, lying, spoil=spoil)))
+    np.testing.assert_allclose(found.shots[0].centres, RIG.centres)
+    assert not found.notes
 
 
 def test_a_calibration_of_other_footage_is_refused(tmp_path, hug):
