@@ -9,7 +9,7 @@ from ..body import default_body
 from ..capture import Session, Video
 from ..geometry import Rig, frame_from, length, rigid, unit
 from ..geometry.rig import Scale
-from ..geometry.skeleton import HIPS, SHOULDERS, indices, mean_known
+from ..geometry.skeleton import SHOULDERS, indices, mean_known, middle
 from ..geometry.stage import aim_point, on_stage, up_direction
 
 TYPICAL_HEIGHT_M = 1.70
@@ -43,7 +43,7 @@ def by_stature(session: Session, rig: Rig, time_s: Array, people: Array) -> tupl
     body = default_body().shaped()
     rest = default_body().keypoint_regressor @ body.vertices.numpy()
     heights = _build(people) * float(np.ptp(body.vertices.numpy()[:, 1]) / _build(rest))
-    known = np.isfinite(heights) & on_stage(rig.at(0), mean_known(people[:, HIPS], 1))
+    known = np.isfinite(heights) & on_stage(rig.at(0), middle(people))
     if not known.any():
         raise InputError(
             f"{session.folder / 'session.toml'}: nothing gives the scale, and nobody is in full view. "
@@ -77,6 +77,7 @@ def levelled(rig: Rig, room: Array, people: Array, up: Array | None) -> tuple[Ar
     Also returns whether either was there.
     """
     cameras = rig.at(0)
+    people = people[on_stage(cameras, middle(people))]
     aim, feet = aim_point(cameras), people[:, _FEET]
     spines = unit(mean_known(people[:, SHOULDERS], 1) - mean_known(feet, 1))
     rough = up_direction(cameras) if up is None else up
@@ -84,7 +85,7 @@ def levelled(rig: Rig, room: Array, people: Array, up: Array | None) -> tuple[Ar
         # Cameras on tripods have level rows, which settles what people who lean leave open.
         rows = np.array([camera.cam_from_world[0, :3] for camera in cameras])
         rough = np.median(spines[upright], 0)
-        rows = rows[np.abs(rows @ rough) < 0.25]
+        rows = rows[np.abs(rows @ rough) < 0.1]
         rough = unit(np.linalg.solve(np.eye(3) + 4 * rows.T @ rows, rough))
     soles = feet[np.arange(len(feet)), np.nan_to_num(feet @ rough, nan=np.inf).argmin(1)] - SOLE_M * rough
     soles = soles[np.isfinite(soles[:, 0])]
