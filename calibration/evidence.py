@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from ..base import Array
-from ..geometry import Mount, Rig, ray_distance, rigid, unit
+from ..geometry import Camera, Mount, Rig, ray_distance, rigid, triangulate, unit
 from ..geometry.association import FAR_M, Sightings, group
 from ..geometry.skeleton import KEYPOINTS, LIMB_JOINTS, MIRROR, indices, mean_known
 from .bundle import Seen
-from .watch import Watch
+from .watch import SPEED_OVER_S, Watch
 
 SURE, UPRIGHT = 0.5, 0.8
 FEWEST_INSTANTS = 3
@@ -39,9 +39,20 @@ def people_in(watch: Watch, rig: Rig) -> Seen:
             poses = sightings.poses[views, own]
             speed = [each[pose] if pose >= 0 else np.zeros((count, 2)) for each, pose in zip(speeds, own, strict=True)]
             usable = found.inliers[n].T & (mended[n] == poses).all(-1)
+            speed = _shared_speed(rig.at(time_s), poses[..., :2], np.array(speed), usable)
             rows.append((time_s, found.points[n], poses[..., :2], speed, usable * poses[..., 2] / JOINT_RAD))
     shapes = (), (count, 3), (len(views), count, 2), (len(views), count, 2), (len(views), count)
     return Seen(*(np.array([row[n] for row in rows]).reshape(-1, *shape) for n, shape in enumerate(shapes)))
+
+
+def _shared_speed(cameras: list[Camera], pixels: Array, speed: Array, usable: Array) -> Array:
+    """[C, K, 2], from the points' motion in space. A view's own speed has the noise of its own poses."""
+    origins, ends = np.array([camera.centre for camera in cameras]), []
+    for moved in (pixels - SPEED_OVER_S * speed, pixels + SPEED_OVER_S * speed):
+        rays = np.stack([camera.rays(each) for camera, each in zip(cameras, moved, strict=True)], 1)
+        points = triangulate(origins, rays, usable.T).points
+        ends.append(np.array([camera.project(points) for camera in cameras]))
+    return np.nan_to_num(ends[1] - ends[0]) / (2 * SPEED_OVER_S)
 
 
 @dataclass(frozen=True, eq=False)

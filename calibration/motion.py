@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from ..base import Array
-from ..geometry import Clock, Mount, Rig, length
+from ..geometry import Clock, Mount, Rig, length, ray_distance
 from ..geometry.rig import Sync
 from ..geometry.skeleton import KEYPOINTS, LIMB_JOINTS, MIRROR, mean_known
-from .bundle import Freedom, adjust
-from .evidence import people_in
+from .bundle import Freedom, Seen, adjust
+from .evidence import gaps_m, people_in
 from .lags import likely_lags, overlaid
-from .watch import Burst, Watch
+from .watch import INSTANT_HZ, Burst, Watch
 
 SIGNAL_HZ = 30
 CONTRADICTS_S, CONTRADICTS_ERRORS = 0.02, 6.0
 """A clock is wrong if motion puts it further off than this time, and than this many standard errors."""
-ROUNDS = 3
+ROUNDS = 4
+MEET_M, CLEAR_GAIN = 0.1, 1.2
 
 
 def roughly_synced(rig: Rig, watch: Watch) -> Rig:
@@ -56,6 +57,41 @@ def _rising(bursts: list[Burst]) -> tuple[Array, int] | None:
     return (signal - signal.mean(0)) / (signal.std() + 1e-9), start
 
 
+def searched(rig: Rig, watch: Watch) -> Rig:
+    """Each camera at the time at which its rays best meet the people of the others.
+
+    A dance rises and falls alike in every bar, but it does so in another place.
+    """
+    unheard = [view for view, mount in enumerate(rig.mounts) if mount.clock.by != "sound"]
+    for _ in range(2 if len(rig.mounts) > 2 else 0):
+        before = rig
+        for view in sorted(unheard or range(len(rig.mounts)), key=np.nan_to_num(-gaps_m(watch, rig)).__getitem__):
+            mount = rig.mounts[view]
+            others = people_in(watch, rig.select([name for name in rig.names if name != mount.name]))
+            if abs(late_s := _best_lag_s(mount, watch, others)) > 1.5 / INSTANT_HZ:
+                rig = rig.with_mount(view, later(mount, late_s, "motion"))
+        if rig is before:
+            break
+    return rig
+
+
+def _best_lag_s(mount: Mount, watch: Watch, others: Seen) -> float:
+    theirs, lags, scores = np.round(INSTANT_HZ * others.time_s).astype(int), [], []
+    for tick in watch.ticks(mount) if len(theirs) else ():
+        poses, camera = watch.at(mount, tick / INSTANT_HZ)[0][:, LIMB_JOINTS], mount.at(tick / INSTANT_HZ)
+        apart_m = ray_distance(camera.centre, camera.rays(poses[:, None, :, :2]), others.points[:, LIMB_JOINTS])
+        meeting = np.nan_to_num(1 - apart_m / MEET_M).clip(0).mean(-1).max(0, initial=0)
+        lags.append(theirs - tick)
+        scores.append(meeting)
+    if not lags:
+        return 0.0
+    lag, which, counts = np.unique(np.concatenate(lags), return_inverse=True, return_counts=True)
+    score = np.bincount(which, np.concatenate(scores) - np.mean(scores)) / np.sqrt(counts)
+    # Only a clear gain moves a clock, since people who stand still fit at any time.
+    best, now = int(score.argmax()), score[np.abs(lag) <= 1].max(initial=-np.inf)
+    return float(lag[best] / INSTANT_HZ) if score[best] > CLEAR_GAIN * now else 0.0
+
+
 def contradicted(rig: Rig, watch: Watch, errors: float = CONTRADICTS_ERRORS) -> Array:
     """[C]: the clocks that the people's motion shows to be wrong."""
     late_s, error_s = _lateness(rig, watch)
@@ -84,7 +120,7 @@ def later(mount: Mount, by_s: float, by: Sync | None = None) -> Mount:
 
 def _lateness(rig: Rig, watch: Watch) -> tuple[Array, Array]:
     """Each camera may turn a little too, so that an error of its aim is not taken for one of its clock."""
-    seen = people_in(watch, rig).apart(LIMB_JOINTS)
+    seen = people_in(watch, rig).apart()
     if not len(seen.time_s):
         return np.zeros(len(rig.mounts)), np.ones(len(rig.mounts))
     found = adjust(rig, seen, Freedom(pose=0.003, clock_s=0.1))

@@ -149,7 +149,9 @@ def _checked(found: Survey, rig: Rig, timings: dict[str, Timing], lookout: Looko
     verdict = verified(rig, lookout, set(rig.names) - set(placed), found.method == "the people")
     worn = [mount.reclocked(timings[mount.name].clock) for mount in found.worn.mounts if mount.name in timings]
     mounts = (*verdict.rig.mounts, *(later(mount, _travel_s(mount, rig, found)) for mount in worn))
-    early_s = max(0, -min(mount.clock.offset_s for mount in verdict.rig.mounts))
+    early_s = -min(mount.clock.offset_s for mount in verdict.rig.mounts)
+    # The shot keeps the clock that `check` shows, unless motion has changed it.
+    early_s = early_s if any(mount.clock.by == "motion" for mount in mounts) else max(0, early_s)
     return Verdict(
         replace(rig, mounts=tuple(later(each, early_s) for each in mounts)), verdict.gaps_m, turns + verdict.notes
     )

@@ -8,13 +8,14 @@ from ..base import Array, InputError
 from ..geometry import Mount, Rig, length, turn_deg
 from ..geometry.skeleton import median_known
 from .evidence import Hearsay, gap_m, gaps_m, hearsay, mean_gap_m, resected
-from .motion import contradicted, finely_synced, roughly_synced
+from .motion import contradicted, finely_synced, roughly_synced, searched
 from .watch import Lookout, Watch
 
 DOUBTED_M = (0.06, 0.09)
 """A camera is doubted at twice the usual gap, but never below the first of these, and always above the second."""
 HOPELESS_M = 0.15
 """Right cameras reach 0.09 m when people in the same kit are in a clinch throughout."""
+NUDGE_M = 0.5
 BETTER = 0.5
 """A repair has to bring the gap down to this share."""
 LIKELIER = 0.9
@@ -42,7 +43,8 @@ def verified(rig: Rig, lookout: Lookout, unplaced: set[str], fitted: bool) -> Ve
 
     watch, notes = lookout.watch(rig), []
     if _doubted(gaps_m(watch, rig)).any() or contradicted(rig, watch).any():
-        other = roughly_synced(rig, watch)
+        options = (searched(each, watch) for each in (rig, roughly_synced(rig, watch)))
+        other = min(options, key=lambda each: mean_gap_m(watch, each))
         rig = other if mean_gap_m(watch, other) < LIKELIER * mean_gap_m(watch, rig) else rig
     heard = hearsay(watch.to_fit, rig)
     for name in sorted(rig.names, key=lambda name: name not in unplaced):
@@ -113,6 +115,9 @@ def _repaired(rig: Rig, view: int, watch: Watch, heard: list[list[Hearsay]], unp
             continue
         if (pose := resected(mount, watch, [(each.time_s, each.people) for each in own])) is None:
             continue
+        # At a wrong time, a dance that goes round fits a camera that stands somewhere else.
+        if not (unplaced or mount.clock.by == "sound") and _apart_m(pose, poses).min() > NUDGE_M:
+            continue
         tried = np.where((stretch_of_key == stretch)[:, None, None], pose, poses)
         before, after = (
             gap_m([each for each in hearsay(watch.held_out, option)[view] if within(each.time_s)])
@@ -122,8 +127,12 @@ def _repaired(rig: Rig, view: int, watch: Watch, heard: list[list[Hearsay]], unp
     return None if np.array_equal(poses, mount.cam_from_world) else replace(mount, cam_from_world=poses)
 
 
+def _apart_m(a: Array, b: Array) -> Array:
+    return length(np.linalg.inv(a)[..., :3, 3] - np.linalg.inv(b)[..., :3, 3])
+
+
 def _repair_note(old: Mount, new: Mount) -> str:
-    moved_m = length(np.linalg.inv(old.cam_from_world)[:, :3, 3] - np.linalg.inv(new.cam_from_world)[:, :3, 3]).max()
+    moved_m = _apart_m(old.cam_from_world, new.cam_from_world).max()
     return (
         f"{old.name} was {turn_deg(old.cam_from_world, new.cam_from_world).max():.1f} degrees and {moved_m:.2f} m "
         "from its calibration, and was placed again by the people."

@@ -5,6 +5,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import ceil, floor
 from os import cpu_count
 from typing import Self
 
@@ -57,16 +58,14 @@ class Watch:
     def held_out(self) -> Self:
         return replace(self, keep=lambda instants: instants[np.arange(len(instants)) // 3 % 4 == 1])
 
+    def ticks(self, mount: Mount) -> list[int]:
+        """Those at `INSTANT_HZ` on the shot's clock that lie inside a camera's bursts."""
+        spans = (INSTANT_HZ * mount.clock.to_shot(burst.time_s[[0, -1]]) for burst in self.bursts[mount.name])
+        return sorted({tick for first, last in spans for tick in range(floor(first + 0.5) + 1, ceil(last - 0.5))})
+
     def instants(self, rig: Rig) -> Array:
         """Times on the shot's clock that lie inside bursts of two or more cameras."""
-        ticks = [
-            tick
-            for mount in rig.mounts
-            for burst in self.bursts[mount.name]
-            for first, last in [INSTANT_HZ * mount.clock.to_shot(burst.time_s[[0, -1]])]
-            for tick in range(int(np.floor(first + 0.5)) + 1, int(np.ceil(last - 0.5)))
-        ]
-        ticks, counts = np.unique(ticks, return_counts=True)
+        ticks, counts = np.unique([tick for mount in rig.mounts for tick in self.ticks(mount)], return_counts=True)
         ticks = ticks[counts > 1]
         return self.keep(ticks[:: max(1, round(len(ticks) / MOST_INSTANTS))] / INSTANT_HZ)
 

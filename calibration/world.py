@@ -128,6 +128,6 @@ def _under(soles: Array, up: Array, may_tilt: bool) -> tuple[Array, Array]:
         weight = 1 / (1 + ((soles - point) @ up / SOLE_M) ** 2)
         point, across = np.average(soles, 0, weight), frame_from(up, np.eye(3)[np.abs(up).argmin()])[:, 1:]
         spread = ((soles - point) @ across).T * weight / weight.sum()
-        tilt = np.linalg.solve(spread @ (soles - point) @ across + 0.1 * np.eye(2), spread @ ((soles - point) @ up))
+        tilt = np.linalg.solve(spread @ (soles - point) @ across + 0.5 * np.eye(2), spread @ ((soles - point) @ up))
         up = unit(up - may_tilt * across @ tilt)
     return up, point
