@@ -6,8 +6,9 @@ import numpy as np
 
 from ..base import Array, InputError
 from ..geometry import Mount, Rig, length, turn_deg
+from ..geometry.association import FAR_M
 from ..geometry.skeleton import median_known
-from .evidence import Hearsay, gap_m, gaps_m, hearsay, mean_gap_m, resected
+from .evidence import Hearsay, gap_m, gaps_m, hearsay, resected
 from .motion import contradicted, finely_synced, roughly_synced, searched
 from .watch import Lookout, Watch
 
@@ -43,9 +44,7 @@ def verified(rig: Rig, lookout: Lookout, unplaced: set[str], fitted: bool) -> Ve
 
     watch, notes = lookout.watch(rig), []
     if _doubted(gaps_m(watch, rig)).any() or contradicted(rig, watch).any():
-        options = (searched(each, watch) for each in (rig, roughly_synced(rig, watch)))
-        other = min(options, key=lambda each: mean_gap_m(watch, each))
-        rig = other if mean_gap_m(watch, other) < LIKELIER * mean_gap_m(watch, rig) else rig
+        rig = _retimed(rig, watch)
     heard = hearsay(watch.to_fit, rig)
     for name in sorted(rig.names, key=lambda name: name not in unplaced):
         view = rig.names.index(name)
@@ -71,6 +70,16 @@ def verified(rig: Rig, lookout: Lookout, unplaced: set[str], fitted: bool) -> Ve
     return Verdict(
         rig.select(np.array(rig.names)[~wrong].tolist()), dict(zip(rig.names, gaps.tolist(), strict=True)), notes
     )
+
+
+def _retimed(rig: Rig, watch: Watch) -> Rig:
+    """Other clocks stand only if they clear doubts, since a camera that is out of place may fit another time better."""
+    options = [rig, *(searched(each, watch.held_out) for each in (rig, roughly_synced(rig, watch)))]
+    gaps = np.array([gaps_m(watch.to_fit, each) for each in options])
+    totals = np.nan_to_num(gaps[:, np.isfinite(gaps).any(0)], nan=FAR_M).sum(1)
+    best = int(totals.argmin())
+    clears = _doubted(gaps[best]).sum() < max(1, _doubted(gaps[0]).sum())
+    return options[best] if clears and totals[best] < LIKELIER * totals[0] else rig
 
 
 def _doubted(gaps: Array) -> Array:

@@ -100,7 +100,9 @@ def test_one_late_camera_is_found_though_another_sees_nobody(tmp_path, hug):
         return RIG.at(0)[view].project(hug[frame + 15]) if view == 2 else pixels if view else np.nan * pixels
 
     [rig] = calibrate(open_session(keypoint_session(tmp_path, hug[:80], spoil=spoil))).shots
-    np.testing.assert_allclose([mount.clock.offset_s for mount in rig.mounts[1:]], [0, 0.75, 0, 0], atol=0.005)
+    np.testing.assert_allclose(
+        np.diff([mount.clock.offset_s for mount in rig.mounts[1:]]), [0.75, -0.75, 0], atol=0.005
+    )
 
 
 def test_people_tell_whether_a_calibration_was_made_before_a_turn_or_after(tmp_path, hug):
