@@ -46,7 +46,7 @@ class Pattern:
                 and len(numbers) >= FEWEST_CORNERS
                 and not self._board.checkCharucoCornersCollinear(numbers)
             ):
-                found[np.ravel(numbers).tolist()] = np.insert(np.reshape(pixels, (-1, 2)), 2, 1, 1)
+                found[np.ravel(numbers).astype(int)] = np.insert(np.reshape(pixels, (-1, 2)), 2, 1, 1)
                 break
         return found
 

@@ -134,6 +134,6 @@ def resected(mount: Mount, watch: Watch, people: list[tuple[float, Array]]) -> A
     )
     if not found:
         return None
-    kept = np.ravel(inliers).tolist()
+    kept = np.ravel(inliers).astype(int)
     turn, shift = cv2.solvePnPRefineLM(points[kept], spots[kept], np.eye(3), none, turn, shift)
     return rigid(cv2.Rodrigues(turn)[0], shift[:, 0])
