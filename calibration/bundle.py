@@ -86,31 +86,32 @@ def adjust(rig: Rig, seen: Seen, freedom: Freedom) -> Adjusted:
     def cost(cameras: Array, off: Array) -> float:
         return float(np.log1p(length(off) ** 2).sum() + ((cameras[:, free] / spread[free]) ** 2).sum())
 
-    cameras, points, damping = np.zeros((len(rig.mounts), len(spread))), seen.points, 1e-4
-    moves = np.eye(6)[: 6 if points.shape[1] > 1 else 3]
-    off, reduced = misses(cameras, points), np.eye(cameras[:, free].size)
-    for _ in range(ROUNDS):
+    def linearised(cameras: Array, points: Array, off: Array) -> "_System":
+        def slopes(nudged: list[Array]) -> Array:
+            return np.stack([(robust * (each - off) / _STEP).reshape(shape) for each in nudged], -1)
+
         robust, shape = (1 + length(off)[..., None] ** 2) ** -0.5, (*off.shape[:2], -1)
-        by_camera = [misses(cameras + _STEP * np.eye(len(spread))[n], points) for n in free]
-        by_thing = [misses(cameras, _moved(points, np.tile(_STEP * move, (len(points), 1)))) for move in moves]
-        a, b = (
-            np.stack([(robust * (each - off) / _STEP).reshape(shape) for each in part], -1)
-            for part in (by_camera, by_thing)
+        by_camera = slopes([misses(cameras + _STEP * np.eye(len(spread))[n], points) for n in free])
+        by_thing = slopes([misses(cameras, _moved(points, np.tile(_STEP * move, (len(points), 1)))) for move in moves])
+        return _System(
+            by_camera * spread[free], by_thing, (robust * off).reshape(shape), cameras[:, free] / spread[free]
         )
-        a, r = a * spread[free], (robust * off).reshape(shape)
-        own = np.asarray(block_diag(*np.einsum("bcri,bcrj->cij", a, a, optimize=True))) + np.eye(len(reduced))
-        things, mixed = (b.swapaxes(2, 3) @ b).sum(1), (a.swapaxes(2, 3) @ b).reshape(len(b), len(own), -1)
-        camera_pull = (np.einsum("bcri,bcr->ci", a, r) + cameras[:, free] / spread[free]).ravel()
-        thing_pull, before = np.einsum("bcri,bcr->bi", b, r), cost(cameras, off)
+
+    def stepped(cameras: Array, points: Array, camera_step: Array, thing_step: Array) -> tuple[Array, Array, Array]:
+        cameras, points = cameras + camera_step @ np.diag(spread)[free], _moved(points, thing_step @ moves)
+        return cameras, points, misses(cameras, points)
+
+    moves, damping = np.eye(6)[: 6 if seen.points.shape[1] > 1 else 3], 1e-4
+    cameras: Array = np.zeros((len(rig.mounts), len(spread)))
+    points, off = seen.points, misses(cameras, seen.points)
+    firmness: Array = np.ones((len(cameras), len(free)))
+    for _ in range(ROUNDS):
+        system, before = linearised(cameras, points, off), cost(cameras, off)
         while damping < 1e4:
-            inverse = np.linalg.inv(things * (1 + damping * np.eye(len(moves))) + 1e-3 * np.eye(len(moves)))
-            reduced = own * (1 + damping * np.eye(len(own))) - np.tensordot(mixed @ inverse, mixed, ((0, 2), (0, 2)))
-            step = np.linalg.solve(reduced, np.einsum("bis,bs->i", mixed @ inverse, thing_pull) - camera_pull)
-            tried = cameras.copy()
-            tried[:, free] += step.reshape(len(cameras), -1) * spread[free]
-            shifted = _moved(points, -np.einsum("bst,bt->bs", inverse, thing_pull + step @ mixed) @ moves)
-            if cost(tried, tried_off := misses(tried, shifted)) < before:
-                cameras, points, off, damping = tried, shifted, tried_off, damping / 10
+            camera_step, thing_step, firmness = system.solve(damping)
+            tried = stepped(cameras, points, camera_step, thing_step)
+            if cost(tried[0], tried[2]) < before:
+                (cameras, points, off), damping = tried, damping / 10
                 break
             damping *= 10
         if before - cost(cameras, off) < 1e-5 * before:
@@ -118,10 +119,35 @@ def adjust(rig: Rig, seen: Seen, freedom: Freedom) -> Adjusted:
     return Adjusted(
         replace(rig, mounts=tuple(map(_changed, rig.mounts, cameras))),
         cameras[:, 11],
-        freedom.clock_s / np.sqrt(np.diag(reduced)[len(free) - 1 :: len(free)]),
+        freedom.clock_s / np.sqrt(firmness[:, -1]),
         float(np.median(length(off)[seen.weight > 0])),
         points,
     )
+
+
+class _System:
+    """Normal equations, from the slopes [B, C, R, ...] of misses [B, C, R], and the cameras in units of their prior."""
+
+    def __init__(self, by_camera: Array, by_thing: Array, off: Array, cameras: Array) -> None:
+        own = np.asarray(block_diag(*np.einsum("bcri,bcrj->cij", by_camera, by_camera, optimize=True)))
+        self._own: Array = own + np.eye(cameras.size)
+        self._things: Array = (by_thing.swapaxes(2, 3) @ by_thing).sum(1)
+        self._mixed: Array = (by_camera.swapaxes(2, 3) @ by_thing).reshape(len(off), cameras.size, -1)
+        self._camera_pull: Array = np.einsum("bcri,bcr->ci", by_camera, off) + cameras
+        self._thing_pull: Array = np.einsum("bcri,bcr->bi", by_thing, off)
+
+    def solve(self, damping: float) -> tuple[Array, Array, Array]:
+        """The steps of the cameras and of the things, and how firmly each number of a camera is held."""
+        mixed, shape, one = self._mixed, self._camera_pull.shape, np.eye(self._things.shape[1])
+        inverse = np.linalg.inv(self._things * (1 + damping * one) + 1e-3 * one)
+        reduced = self._own * (1 + damping * np.eye(len(self._own))) - np.tensordot(
+            mixed @ inverse, mixed, ((0, 2), (0, 2))
+        )
+        step = np.linalg.solve(
+            reduced, np.einsum("bis,bs->i", mixed @ inverse, self._thing_pull) - self._camera_pull.ravel()
+        )
+        thing_step = -np.einsum("bst,bt->bs", inverse, self._thing_pull + step @ mixed)
+        return step.reshape(shape), thing_step, np.diag(reduced).reshape(shape)
 
 
 def _changed(mount: Mount, change: Array) -> Mount:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,10 @@ _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 def transformers() -> Any:  # noqa: ANN401
     """The library, imported only when a network is wanted, since that takes seconds."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
+    library = import_module("transformers")
+    library.logging.set_verbosity_error()
+    library.logging.disable_progress_bar()
+    return library
 
 
 def load(model_class: Any, folder: Path, **options: object) -> Any:  # noqa: ANN401
