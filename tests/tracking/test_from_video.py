@@ -39,9 +39,9 @@ def test_a_twin_who_is_buried_in_an_embrace_is_not_taken_for_the_other(tmp_path,
 
 
 def test_a_clinch_is_followed_upside_down_while_a_view_goes_dark(tmp_path, networks):
-    truth = SCENES["tumble"].film(tmp_path, replace(SMALL, dark_s=(1, 1.5)), span_s=(0, 3.1))
+    truth = SCENES["tumble"].film(tmp_path, replace(SMALL, dark_s=(1, 1.5), loose_m=0, seed=0), span_s=(0, 3.1))
     tracks, errors = errors_of(tmp_path, truth, networks)
-    assert errors.mean() < 0.06
+    assert errors.mean() < 0.05
     assert np.flatnonzero(np.isnan(tracks.boxes[:, 0, 0, 0])).tolist() == list(range(10, 15))
 
 
